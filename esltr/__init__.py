@@ -1,0 +1,24 @@
+"""Learning to rank for Elasticsearch and OpenSearch.
+
+Each command is a method of `Project` with the same name. Those that need no project are also functions here.
+Names load on first use, so that `esltr --help` and the gateway pay only for what they run.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from esltr.core.errors import EsltrError as EsltrError
+    from esltr.project import Project as Project
+
+_HOMES = {
+    "EsltrError": "esltr.core.errors",
+    "Project": "esltr.project",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'esltr' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from esltr.cli import main
+
+main(prog_name="esltr")

@@ -1,0 +1,1 @@
+"""From an experiment's log to a verdict and its report."""

@@ -1,0 +1,22 @@
+"""Arguments in, tables and progress out: the only package that prints."""
+
+import click
+
+from esltr.cli import engine, labels, live, report
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="esltr")
+def main() -> None:
+    """Learning to rank for Elasticsearch and OpenSearch.
+
+    \b
+    click log -> label -> log -> train -> deploy -> serve -> report
+
+    Start with `esltr demo`, or with `esltr init` on your own index.
+    """
+
+
+for module in (engine, labels, live, report):
+    for command in module.COMMANDS:
+        main.add_command(command)

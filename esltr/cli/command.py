@@ -1,0 +1,85 @@
+"""What all commands share: --json, --project, progress, and errors as one message."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esltr.core.errors import EsltrError
+
+if TYPE_CHECKING:
+    from esltr.project import Project
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+project_option = click.option(
+    "-C",
+    "--project",
+    "where",
+    type=click.Path(path_type=Path),
+    envvar="ESLTR_PROJECT",
+    help="The project's folder or config file.  [default: this folder]",
+)
+
+
+def open_project(where: Path | None) -> Project:
+    from esltr.project import Project
+
+    return Project(where or ".")
+
+
+def project_if_any(where: Path | None) -> Project | None:
+    """For commands that also work on bare files."""
+    from esltr.core.config import CONFIG_FILE
+
+    return open_project(where) if where or Path(CONFIG_FILE).is_file() else None
+
+
+def shown_by(show: Callable[[Any], None]) -> Callable[[Callable[..., object]], Callable[..., None]]:
+    """Make a command of a function that returns a result: `show` prints it for people, --json as an object.
+
+    The exit code is 1 on an error, and on a result whose `ok` is false.
+    """
+
+    def decorate(run: Callable[..., object]) -> Callable[..., None]:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(run)
+        def command(as_json: bool, **arguments: object) -> None:
+            from esltr.cli.terminal import TerminalListener
+            from esltr.core.files import to_json
+            from esltr.core.progress import listening
+
+            try:
+                with listening(TerminalListener()):
+                    result = run(**arguments)
+            except (EsltrError, OSError, KeyboardInterrupt) as error:
+                message = _sentence(error)
+                click.echo(f"Error: {message}", err=True)
+                if as_json:
+                    click.echo(to_json({"error": message}))
+                sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+            if as_json:
+                click.echo(to_json(result))
+            else:
+                show(result)
+            if getattr(result, "ok", True) is False:
+                sys.exit(1)
+
+        return command
+
+    return decorate
+
+
+def _sentence(error: BaseException) -> str:
+    from esltr.cli.terminal import printable
+
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted. Finished work is kept"
+    if isinstance(error, OSError) and error.filename:
+        return printable(f"{error.filename}: {error.strerror}")
+    return printable(str(error))

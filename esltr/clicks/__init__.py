@@ -1,0 +1,1 @@
+"""From searches to judgments: clean, group queries, fit the DBN, calibrate."""

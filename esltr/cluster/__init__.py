@@ -1,0 +1,1 @@
+"""One client for Elasticsearch and OpenSearch, and the plugin's store."""

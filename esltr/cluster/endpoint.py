@@ -1,0 +1,54 @@
+"""Where a cluster is, and how to be let in."""
+
+import base64
+import os
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from esltr.core.config import checked_url
+from esltr.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    authorization: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+
+    @classmethod
+    def from_environment(cls, url: str, ca_file: Path | None = None) -> "Endpoint":
+        """With ESLTR_API_KEY, or ESLTR_USER and ESLTR_PASSWORD; and with ESLTR_CA_FILE."""
+        try:
+            url = checked_url(url)
+        except ValueError as error:
+            raise InputError(f"cluster: {error}") from None
+        key, user, password = (os.getenv(f"ESLTR_{name}", "") for name in ("API_KEY", "USER", "PASSWORD"))
+        authorization: str | None
+        if key := key.strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InputError("ESLTR_API_KEY holds characters that no API key has")
+            authorization = f"ApiKey {_base64(key) if ':' in key else key}"
+        elif bool(user) != bool(password):
+            raise InputError("set both ESLTR_USER and ESLTR_PASSWORD, or neither")
+        else:
+            authorization = f"Basic {_base64(f'{user}:{password}')}" if user else None
+        named = os.getenv("ESLTR_CA_FILE")
+        return cls(url, authorization, Path(named) if named else ca_file)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"authorization": self.authorization} if self.authorization else {}
+
+    def tls(self) -> ssl.SSLContext | None:
+        """A context that verifies the certificate and the host name; None for plain HTTP."""
+        if not self.url.startswith("https"):
+            return None
+        try:
+            return ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            raise InputError(f"cannot be used as a CA file: {error.strerror}", self.ca_file) from None
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

@@ -1,0 +1,81 @@
+"""`esltr.yaml`: the keys of a project."""
+
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from esltr.core.documents import read_document
+from esltr.core.errors import InputError
+from esltr.core.settings import Settings
+from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
+from esltr.core.settings.labels import LabelSettings, LogFormat
+from esltr.core.settings.report import ReportSettings
+from esltr.core.settings.training import LoggingSettings, TrainingSettings
+
+CONFIG_FILE = "esltr.yaml"
+
+
+class Config(Settings):
+    """A project. Paths are relative to the folder of `esltr.yaml`."""
+
+    version: Literal[1] = 1
+    """The format of this file."""
+    cluster: str
+    """The cluster's URL, with a path prefix if it has one. Credentials come from the environment."""
+    index: str = Field(min_length=1)
+    """The index or alias that the site searches."""
+    query: dict[str, Any] = Field(min_length=1)
+    """The site's BM25 query. `{{keywords}}` is the searcher's text."""
+    featureset: Path
+    """The feature set: a YAML or JSON file."""
+    clicks: tuple[str, ...] = ()
+    """The click log: a file, a glob, or a list of them."""
+    judgments: Path | None = None
+    """Graded judgments, for `calibrate` and to train on beside the clicks."""
+    params: dict[str, str | int | float] = Field(default_factory=dict)
+    """Template parameters besides `keywords`, each with its default. A log column of that name gives it."""
+    language: str = "english"
+    """The language whose stemmer groups queries, or `none`."""
+    scorer: Literal["plugin", "local"] | None = None
+    """Where the model is scored. Without it, the plugin is used if the cluster has it."""
+    store: str | None = Field(None, pattern=r"^[a-z0-9][a-z0-9_-]*$")
+    """A named store of the plugin, in place of its default store."""
+    ca_file: Path | None = None
+    """The certificate authority that signed the cluster's certificate."""
+    workspace: Path = Path("workspace")
+    """The folder for outputs."""
+    log_format: LogFormat = Field(default_factory=LogFormat)
+    labels: LabelSettings = Field(default_factory=LabelSettings)
+    logging: LoggingSettings = Field(default_factory=LoggingSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
+    experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
+    gateway: GatewaySettings = Field(default_factory=GatewaySettings)
+    report: ReportSettings = Field(default_factory=ReportSettings)
+
+    @field_validator("cluster")
+    @classmethod
+    def _url(cls, url: str) -> str:
+        return checked_url(url)
+
+    @field_validator("clicks", mode="before")
+    @classmethod
+    def _one_or_many(cls, clicks: object) -> object:
+        return (clicks,) if isinstance(clicks, str) else clicks or ()
+
+
+def checked_url(url: str) -> str:
+    """A cluster's URL without its last slash. The messages never repeat it, since it may hold a secret."""
+    if "@" in url:
+        raise ValueError("the URL holds credentials. Set ESLTR_USER and ESLTR_PASSWORD instead")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
+        raise ValueError("this should be a URL such as http://localhost:9200")
+    return url.rstrip("/")
+
+
+def read_config(path: Path) -> Config:
+    if not path.is_file():
+        raise InputError("no project here. Run `esltr init`, or name a project with --project", path)
+    return read_document(path).parse(Config)

@@ -1,0 +1,7 @@
+"""How an experiment's log is judged."""
+
+from esltr.core.settings import Settings
+
+
+class ReportSettings(Settings):
+    pass

@@ -1,0 +1,47 @@
+"""The tables through which stages meet."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from esltr.core.errors import InputError
+from esltr.core.files import replacing
+
+LABELS = pa.schema(
+    {
+        "query": pa.string(),  # the commonest spelling in its query group, as typed
+        "doc": pa.string(),
+        "relevance": pa.float64(),
+        "grade": pa.int32(),
+        "views": pa.int64(),
+        "clicks": pa.int64(),
+        "examinations": pa.float64(),
+        "confidence": pa.float64(),  # in [0, 1]: how much of the label is evidence and not prior
+        "searches": pa.int64(),  # of the whole query group
+        "first_seen": pa.timestamp("us", "UTC"),  # the query group's first search; null without times
+        "params": pa.string(),  # the other template parameters as a JSON object, keys sorted; "{}" for none
+    }
+)
+"""One row for each query group, set of parameters and document."""
+
+JUDGMENTS = pa.schema({"query": pa.string(), "doc": pa.string(), "grade": pa.float64()})
+"""Grades from outside: RankLib, TREC qrels or Quepid."""
+
+FEATURE_PREFIX = "feature:"
+"""A feature table has `query`, `params` and `doc`, then a float32 column a feature, with this prefix."""
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with replacing(path) as draft:
+        pq.write_table(table, draft)
+
+
+def read_table(path: Path, made_by: str) -> pa.Table:
+    """A table of the workspace, which the command `made_by` writes."""
+    try:
+        return pq.ParquetFile(path).read()
+    except FileNotFoundError:
+        raise InputError(f"not there yet. Run `esltr {made_by}` first", path) from None
+    except pa.ArrowInvalid:
+        raise InputError(f"damaged. Run `esltr {made_by}` again", path) from None

@@ -1,0 +1,97 @@
+"""A project's outputs, each with a manifest that says what it was made from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from esltr.core.errors import InputError
+from esltr.core.files import Json, digest, write_json
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def labels(self) -> Path:
+        return self.root / "labels.parquet"
+
+    @property
+    def calibration(self) -> Path:
+        return self.root / "calibration.html"
+
+    @property
+    def graded(self) -> Path:
+        """Graded judgments, put on the click scale by `calibrate`."""
+        return self.root / "graded.parquet"
+
+    @property
+    def features(self) -> Path:
+        return self.root / "features.parquet"
+
+    @property
+    def feature_cache(self) -> Path:
+        return self.root / "feature-cache"
+
+    @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
+    def gateway_log(self) -> Path:
+        return self.root / "gateway"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+
+def write_record(path: Path, record: Json) -> None:
+    """Store a JSON record with the workspace's format version."""
+    write_json(path, {"format": FORMAT, **record})
+
+
+def read_record(path: Path) -> Json | None:
+    """The record at `path`, or None if there is none."""
+    if not path.exists():
+        return None
+    try:
+        record: Json = orjson.loads(path.read_bytes())
+        version = record.pop("format")
+    except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError):
+        raise InputError("this is not a record that esltr wrote. Restore it, or delete it", path) from None
+    if version != FORMAT:
+        raise InputError(f"written in format {version} by a newer esltr. Upgrade esltr", path)
+    return record
+
+
+def write_manifest(output: Path, inputs: object, settings: object, result: object) -> None:
+    """Record what `output`, which is already written, was made from and what came of it."""
+    manifest = {"output": stamps([output]), "inputs": inputs, "settings": settings, "result": result}
+    write_record(_manifest_of(output), manifest)
+
+
+def read_manifest(output: Path) -> Json | None:
+    """The manifest of `output`, unless one of them is missing or the output has changed since."""
+    manifest = read_record(_manifest_of(output))
+    return manifest if manifest and output.exists() and manifest["output"] == stamps([output]) else None
+
+
+def is_current(output: Path, inputs: object, settings: object) -> bool:
+    """Whether `output` was made from just these inputs and settings."""
+    manifest = read_manifest(output)
+    return bool(manifest and digest(manifest["inputs"], manifest["settings"]) == digest(inputs, settings))
+
+
+def stamps(files: Iterable[Path]) -> list[Json]:
+    """What tells a changed file without reading it."""
+    found = [(file.name, file.stat()) for file in files]
+    return [{"file": name, "bytes": stat.st_size, "modified": stat.st_mtime_ns} for name, stat in found]
+
+
+def _manifest_of(output: Path) -> Path:
+    return output.with_name(f"{output.name}.manifest.json")

@@ -1,0 +1,1 @@
+"""The starter feature set, lint and feature logging."""

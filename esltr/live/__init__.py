@@ -1,0 +1,1 @@
+"""The live experiment: assignment, team draft, the gateway and its event log."""

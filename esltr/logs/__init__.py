@@ -1,0 +1,1 @@
+"""Readers and writers of search logs and judgment files."""

@@ -1,0 +1,12 @@
+"""One method a command: read, call a stage, save.
+
+Methods import their stage when they run, so that no command pays for another's libraries.
+"""
+
+from esltr.project.labelling import Labelling
+from esltr.project.reporting import Reporting
+from esltr.project.serving import Serving
+
+
+class Project(Labelling, Serving, Reporting):
+    """A folder with an `esltr.yaml`. Each method does the job of its command, and prints nothing."""

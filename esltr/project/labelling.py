@@ -1,0 +1,7 @@
+"""`label` and `calibrate`."""
+
+from esltr.project.base import ProjectBase
+
+
+class Labelling(ProjectBase):
+    pass

@@ -1,0 +1,7 @@
+"""`serve`."""
+
+from esltr.project.base import ProjectBase
+
+
+class Serving(ProjectBase):
+    pass

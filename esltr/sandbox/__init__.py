@@ -1,0 +1,1 @@
+"""A local engine and simulated searchers."""

@@ -1,0 +1,1 @@
+"""The two scorers behind one small interface; model export and verification."""

@@ -1,0 +1,1 @@
+"""From logged features to a model: split, fit, tune, select, evaluate."""
