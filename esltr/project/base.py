@@ -1,4 +1,4 @@
-"""What every command of a project shares: its config, workspace and cluster."""
+"""What every command of a project shares: its config, workspace, cluster, scorer and models."""
 
 from __future__ import annotations
 
@@ -8,10 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esltr.core.config import CONFIG_FILE, read_config
+from esltr.core.documents import read_document
+from esltr.core.errors import InputError
 from esltr.core.workspace import Workspace
 
 if TYPE_CHECKING:
+    from esltr.cluster.batches import Searches
     from esltr.cluster.client import Cluster, OfficialClient
+    from esltr.scoring.registry import Registry
+    from esltr.scoring.scorers import Scorer
+    from esltr.scoring.templates import SiteQuery
 
 
 class ProjectBase:
@@ -33,3 +39,30 @@ class ProjectBase:
 
         ca_file = self.config.ca_file and self.root / self.config.ca_file
         return Cluster(Endpoint.from_environment(self.config.cluster, ca_file), self._client)
+
+    @cached_property
+    def searches(self) -> Searches:
+        from esltr.cluster.batches import Searches
+
+        return Searches(self.cluster, self.config.index, self.config.logging)
+
+    @cached_property
+    def site(self) -> SiteQuery:
+        from esltr.scoring.templates import SiteQuery, Template
+
+        try:
+            return SiteQuery(Template(self.config.query), self.config.params)
+        except InputError as error:
+            raise read_document(self.file).error(str(error), ["query"]) from None
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        from esltr.scoring.scorers import choose_scorer
+
+        return choose_scorer(self.cluster, self.config, self.site.params("example"))
+
+    @cached_property
+    def models(self) -> Registry:
+        from esltr.scoring.registry import Registry
+
+        return Registry(self.workspace.models)

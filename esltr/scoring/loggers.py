@@ -1,0 +1,78 @@
+"""Loggers. Each builds the request for some documents' feature values, and reads its reply."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from esltr.core.files import Json
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.named import WITH_SCORES, NamedQueries
+from esltr.scoring.templates import Params
+
+if TYPE_CHECKING:
+    from esltr.scoring.model import Matrix
+
+
+class Logger(Protocol):
+    @property
+    def url_params(self) -> Mapping[str, str]: ...
+
+    def request(self, params: Params, docs: Sequence[str]) -> Json: ...
+
+    def values(self, hits: Sequence[Json]) -> Matrix:
+        """A row for each hit, and a column for each feature of the set."""
+
+
+class NamedLogger:
+    """The plugin's values without the plugin, and faster than its own log."""
+
+    url_params = WITH_SCORES
+
+    def __init__(self, features: FeatureSet):
+        self._named = NamedQueries(features)
+
+    def request(self, params: Params, docs: Sequence[str]) -> Json:
+        return _lean(self._named.beside(among(docs), params), docs)
+
+    def values(self, hits: Sequence[Json]) -> Matrix:
+        return self._named.values(hits)
+
+
+class PluginLogger:
+    """The plugin's own log of a set in its store."""
+
+    url_params: Mapping[str, str] = {}
+
+    def __init__(self, features: FeatureSet, name: str, store: str | None):
+        self._features = features
+        self._names = {"featureset": name} | ({"store": store} if store else {})
+
+    def request(self, params: Params, docs: Sequence[str]) -> Json:
+        sltr = {
+            **self._names,
+            "_name": "log",
+            "params": {name: params[name] for name in self._features.params},
+        }
+        spec = {"name": "log", "named_query": "log", "missing_as_zero": True}
+        query = {"bool": {"filter": [among(docs), {"sltr": sltr}]}}
+        return {**_lean(query, docs), "ext": {"ltr_log": {"log_specs": spec}}}
+
+    def values(self, hits: Sequence[Json]) -> Matrix:
+        import numpy as np
+
+        width = len(self._features)
+        # "NaN" and "Infinity" come as text. A script's extra logging comes after the features.
+        rows = [
+            [float(entry["value"]) for entry in hit["fields"]["_ltrlog"][0]["log"][:width]] for hit in hits
+        ]
+        return np.array(rows, np.float32).reshape(len(hits), width)
+
+
+def among(docs: Sequence[str]) -> Json:
+    return {"ids": {"values": docs}}
+
+
+def _lean(query: Json, docs: Sequence[str]) -> Json:
+    # Twice the size, so that an id which two indices of an alias hold cannot crowd out another.
+    return {"query": query, "size": 2 * len(docs), "_source": False, "track_total_hits": False}

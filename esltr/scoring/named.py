@@ -1,0 +1,46 @@
+"""Feature values from a stock cluster, which can report the score of each named query in a search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, repeat
+from typing import TYPE_CHECKING
+
+from esltr.cluster.client import Server
+from esltr.core.files import Json
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.templates import Params, Template
+
+if TYPE_CHECKING:
+    from esltr.scoring.model import Matrix
+
+WITH_SCORES = {"include_named_queries_score": "true"}
+"""What the search's URL must carry."""
+
+
+def reports_scores(server: Server) -> bool:
+    return server.release >= ((2, 13) if server.engine == "opensearch" else (8, 8))
+
+
+class NamedQueries:
+    def __init__(self, features: FeatureSet):
+        # Short, since each hit repeats them, and unlike any name in the site's own query.
+        self._names = [f"~{number}" for number in range(len(features))]
+        named = ",".join(
+            f'{{"bool":{{"must":{feature.text},"_name":"{name}"}}}}'
+            for feature, name in zip(features, self._names, strict=True)
+        )
+        self._filter = Template(f'{{"bool":{{"filter":{{"match_all":{{}}}},"should":[{named}]}}}}')
+
+    def beside(self, query: object, params: Params) -> Json:
+        """A query with the hits and scores of `query`, whose hits also carry their feature values."""
+        return {"bool": {"must": query, "filter": self._filter.render(params)}}
+
+    def values(self, hits: Sequence[Json]) -> Matrix:
+        """A row for each hit. A feature that does not match is 0."""
+        import numpy as np
+
+        names, none = self._names, dict[str, float]()
+        rows = (map(hit.get("matched_queries", none).get, names, repeat(0)) for hit in hits)
+        flat = np.fromiter(chain.from_iterable(rows), np.float32, len(hits) * len(names))
+        return flat.reshape(len(hits), len(names))

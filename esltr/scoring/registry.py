@@ -1,0 +1,110 @@
+"""The workspace's models, and which of them is promoted."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from esltr.core.errors import InputError
+from esltr.core.files import Json
+from esltr.core.workspace import read_record, write_record
+from esltr.scoring.model import PREFIX, Model
+
+
+@dataclass
+class State:
+    trained: str | None = None
+    """The model that `train` or `import` gave last."""
+    promoted: list[str] = field(default_factory=list)
+    """The promoted model last, and before it those that a rollback returns to."""
+    withdrawn: list[str] = field(default_factory=list)
+    """Models that lost or were rolled back. They are promoted only when asked for by name."""
+
+
+class Registry:
+    """A folder for each model, with `model.json` and a record of each thing learnt of it."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+
+    def names(self) -> list[str]:
+        """Oldest first."""
+        files = sorted(self.folder.glob("*/model.json"), key=lambda file: file.stat().st_mtime_ns)
+        return [file.parent.name for file in files]
+
+    def load(self, name: str) -> Model:
+        if not (record := self.read(name, "model")):
+            raise InputError(f"no model '{name}' here. `esltr model list` shows those there are", self.folder)
+        return Model.from_record(record)
+
+    def add(self, model: Model, **records: Json) -> None:
+        """The model's own file goes last, so that a model is there whole or not at all."""
+        for topic, record in {**records, "model": model.to_record()}.items():
+            self.write(model.name, topic, record)
+        with self._changing() as state:
+            state.trained = model.name
+
+    def read(self, name: str, topic: str) -> Json | None:
+        ours = re.fullmatch(f"{PREFIX}[0-9a-f]+", name)
+        return read_record(self.folder / name / f"{topic}.json") if ours else None
+
+    def write(self, name: str, topic: str, record: Json) -> None:
+        write_record(self.folder / name / f"{topic}.json", record)
+
+    @property
+    def state(self) -> State:
+        return State(**read_record(self.folder / "state.json") or {})
+
+    @property
+    def promoted(self) -> str | None:
+        return next(reversed(self.state.promoted), None)
+
+    def promoted_model(self) -> Model:
+        if not self.promoted:
+            raise InputError(
+                "no model is promoted yet. Run `esltr run`, or `esltr deploy` after `esltr train`"
+            )
+        return self.load(self.promoted)
+
+    def candidate(self) -> str:
+        """The model that commands take when none is named: the newest, unless it was withdrawn."""
+        state = self.state
+        name = self.promoted if state.trained in (None, *state.withdrawn) else state.trained
+        if not (name := name or state.trained):
+            raise InputError("there is no model yet. Run `esltr train` first")
+        return name
+
+    def promote(self, name: str) -> None:
+        with self._changing() as state:
+            state.promoted = [*_without(state.promoted, name), name]
+            state.withdrawn = _without(state.withdrawn, name)
+
+    def withdraw(self, name: str) -> None:
+        with self._changing() as state:
+            state.promoted = _without(state.promoted, name)
+            state.withdrawn = [*_without(state.withdrawn, name), name]
+
+    def delete(self, name: str) -> None:
+        with self._changing() as state:
+            if state.promoted[-1:] == [name]:
+                raise InputError(f"{name} is promoted, so it cannot be deleted. Promote another model first")
+            state.promoted = _without(state.promoted, name)
+            state.trained = None if state.trained == name else state.trained
+        if self.read(name, "model"):
+            (self.folder / name / "model.json").unlink()
+            shutil.rmtree(self.folder / name)
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        from filelock import FileLock
+
+        with FileLock(self.folder / ".lock"):
+            state = self.state
+            yield state
+            write_record(self.folder / "state.json", asdict(state))
+
+
+def _without(names: list[str], name: str) -> list[str]:
+    return [each for each in names if each != name]
