@@ -33,7 +33,10 @@ class Document:
     root: Node | None
 
     def error(self, message: str, place: Place = ()) -> InputError:
-        """An error at the deepest part of `place` that the file has."""
+        return InputError(message, self.where(place))
+
+    def where(self, place: Place) -> str:
+        """The file, and the line of the deepest part of `place` that it has."""
         node, line = self.root, None
         for step in place:
             if isinstance(node, MappingNode):
@@ -43,7 +46,7 @@ class Document:
             elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
                 line = node.start_mark.line + 1
-        return InputError(message, self.path, line)
+        return f"{self.path}:{line}" if line else str(self.path)
 
     def parse(self, model: type[M], place: Place = ()) -> M:
         """The data at `place` as a `model`."""

@@ -1,0 +1,52 @@
+"""What the cluster has already been asked, kept for as long as the index stays the same."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from esltr.core.tables import write_table
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Small Parquet files, each written whole. A file has a `key` column, and a column for each thing asked."""
+
+    folder: Path
+
+    @classmethod
+    def open(cls, root: Path, fingerprint: str) -> "Cache":
+        """The cache for this state of the index. Those for other states are deleted."""
+        folder = root / f"v{FORMAT}-{fingerprint}"
+        for stale in set(root.glob("v*-*")) - {folder}:
+            shutil.rmtree(stale, ignore_errors=True)
+        return cls(folder)
+
+    def add(self, table: pa.Table) -> None:
+        write_table(self.folder / f"{os.urandom(8).hex()}.parquet", table)
+
+    def find(self, keys: pa.Array, columns: Collection[str]) -> Iterator[tuple[pa.Array, pa.Table]]:
+        """Stored rows of these columns, each lot with the positions in `keys` that it answers."""
+        lots = defaultdict(list)
+        for path in self.folder.glob("[!.]*.parquet"):
+            with pq.ParquetFile(path) as file:
+                if held := tuple(name for name in file.schema_arrow.names if name in columns):
+                    lots[held].append(file.read(["key", *held]))
+        for tables in lots.values():
+            stored = pa.concat_tables(tables)
+            found = pc.index_in(keys, stored["key"].combine_chunks())
+            yield pc.indices_nonzero(found.is_valid()), stored.drop_columns("key").take(found.drop_null())
+
+
+def keys_of(table: pa.Table, *columns: str) -> pa.Array:
+    """One text for each row's values in these columns."""
+    texts = [table[column].combine_chunks().cast(pa.large_string()) for column in columns]
+    return pc.binary_join_element_wise(*texts, pa.scalar("\x1f\x00", pa.large_string()))

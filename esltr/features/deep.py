@@ -1,0 +1,61 @@
+"""Documents from deep in BM25's ranking.
+
+A click log shows only the first page. A model that has seen nothing else does not know what a poor match
+looks like, and at window 1024 it ranks worse than BM25.
+"""
+
+import orjson
+import pyarrow as pa
+
+from esltr.core import progress
+from esltr.core.files import Json, digest
+from esltr.features.cache import keys_of
+from esltr.features.logging import Source
+from esltr.scoring.rankers import WINDOWS, hits_of
+
+QUERIES_A_FILE = 1000
+_DOCS = pa.list_(pa.string())
+
+
+def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.Array:
+    """For each `query` and `params`, up to `count` documents drawn evenly from ranks 21 to 1024."""
+    site, keys = source.site, keys_of(queries, "query", "params")
+    column = digest("deep", site.body(site.params("")), site.defaults, count, seed)
+    samples: list[list[str] | None] = [None if count else []] * len(queries)
+    for positions, stored in source.cache.find(keys, [column]):
+        for position, docs in zip(positions.to_pylist(), stored[column].to_pylist(), strict=True):
+            samples[position] = docs
+    lacking = [position for position, docs in enumerate(samples) if docs is None]
+    with progress.task("Sampling deep candidates", len(lacking)) as advance:
+        for start in range(0, len(lacking), QUERIES_A_FILE):
+            lot = lacking[start : start + QUERIES_A_FILE]
+            bodies = [
+                site.body(site.params(row["query"], orjson.loads(row["params"])))
+                | _draw(count, int(digest(seed, row["query"])[:7], 16))
+                for row in queries.take(lot).to_pylist()
+            ]
+            replies = source.searches.run(bodies, {}, advance)
+            drawn = [[hit["_id"] for hit in hits_of(reply or {}) if hit["_score"] > 0] for reply in replies]
+            source.cache.add(pa.table({"key": keys.take(lot), column: pa.array(drawn, _DOCS)}))
+            for position, docs in zip(lot, drawn, strict=True):
+                samples[position] = docs
+    return pa.array(samples, _DOCS)
+
+
+def _draw(count: int, seed: int) -> Json:
+    """The cluster draws, so that only the sample is fetched: the top ranks score 0, and the rest at random."""
+    top, deepest = WINDOWS
+    zero = {"constant_score": {"filter": {"match_all": {}}, "boost": 0}}
+    chance = {"function_score": {"random_score": {"seed": seed, "field": "_seq_no"}}}
+    return {
+        "size": count,
+        "rescore": [
+            {"window_size": top, "query": {"rescore_query": zero, "score_mode": "multiply"}},
+            # Every score above 0 becomes 1.
+            {
+                "window_size": deepest,
+                "query": {"rescore_query": {"match_all": {}}, "query_weight": 1e9, "score_mode": "min"},
+            },
+            {"window_size": deepest, "query": {"rescore_query": chance, "score_mode": "multiply"}},
+        ],
+    }
