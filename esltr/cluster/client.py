@@ -87,6 +87,8 @@ class Cluster:
                 if status in allow:
                     return None
                 if status < 300:
+                    if isinstance(reply, str) and reply:
+                        raise self._stranger()
                     return reply
                 if pause is None or not _may_pass(status, pause):
                     raise refusal(f"{method} {path}", status, reply)
@@ -104,6 +106,8 @@ class Cluster:
         self, index: str, bodies: Sequence[Json], params: Mapping[str, str] | None = None
     ) -> list[Json]:
         """Many searches in one request. Those that the cluster pushes back are sent again."""
+        if not bodies:
+            return []
         replies: dict[int, Json] = {}
         header = {"allow_partial_search_results": False}
         for pause in (*self._pauses, None):
@@ -123,16 +127,17 @@ class Cluster:
     @cached_property
     def server(self) -> Server:
         """What the cluster runs. Managed clusters hide their nodes, and bare ones have no greeting."""
-        listed = self.request("GET", "/_nodes/_local/plugins", allow=(400, 403, 404, 405, 410))
+        wanted = {"filter_path": "nodes.*.version,nodes.*.build_flavor"}
+        listed = self.request("GET", "/_nodes/_local/plugins", params=wanted, allow=(400, 403, 404, 405, 410))
         try:
-            if listed and listed["nodes"]:
+            if listed and "nodes" in listed:
                 node = next(iter(listed["nodes"].values()))
                 engine, version = "elasticsearch" if "build_flavor" in node else "opensearch", node["version"]
             else:
-                greeting = self.request("GET", "/")["version"]
+                greeting = self.request("GET", "/", allow=(404,))["version"]
                 engine, version = greeting.get("distribution", "elasticsearch"), greeting["number"]
-        except (KeyError, TypeError):
-            raise ClusterError(f"{self.endpoint.url} is not Elasticsearch or OpenSearch") from None
+        except (AttributeError, KeyError, StopIteration, TypeError):
+            raise self._stranger() from None
         query: Json = {"query": {"sltr": {}}}
         try:
             # Any user may ask this of the parser, and its complaint shows whether it knows the query.
@@ -144,10 +149,17 @@ class Cluster:
             plugin = "unknown query" not in str(error) and "unknown field [sltr]" not in str(error)
         return Server(engine, version.removesuffix("-SNAPSHOT"), plugin)
 
+    def _stranger(self) -> ClusterError:
+        return ClusterError(
+            f"{self.endpoint.url} does not answer as Elasticsearch or OpenSearch. Check the URL"
+        )
+
     def _unreachable(self, error: transport.TransportError) -> ClusterError:
         cause = str(error.errors[0] if error.errors else error.message).rpartition(">: ")[2]
         if isinstance(error, transport.TlsError):
             advice = "If a private authority signed its certificate, name it in ca_file or ESLTR_CA_FILE"
+        elif "Connection aborted" in cause and not self._reached and self.endpoint.url.startswith("http:"):
+            cause, advice = "it closed the connection", "If it uses TLS, its URL starts with https://"
         else:
             advice = "Check the URL and that the cluster runs; `esltr engine up` starts a local one"
         return ClusterError(f"cannot reach {self.endpoint.url}: {cause}. {advice}")
@@ -185,8 +197,10 @@ def _direct(endpoint: Endpoint) -> Send:
     def send(method: str, target: str, data: bytes | None, kind: str) -> tuple[int, Any]:
         headers = transport.HttpHeaders({"content-type": kind})
         meta, raw = node.perform_request(method, target, body=data, headers=headers)
-        is_json = raw and "json" in (meta.mimetype or "")
-        return meta.status, orjson.loads(raw) if is_json else raw.decode(errors="replace")
+        try:
+            return meta.status, orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            return meta.status, raw.decode(errors="replace")
 
     return send
 

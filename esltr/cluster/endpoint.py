@@ -24,17 +24,18 @@ class Endpoint:
         except ValueError as error:
             raise InputError(f"cluster: {error}") from None
         key, user, password = (os.getenv(f"ESLTR_{name}", "") for name in ("API_KEY", "USER", "PASSWORD"))
-        authorization: str | None
+        ca_file = Path(named) if (named := os.getenv("ESLTR_CA_FILE")) else ca_file
         if key := key.strip():
             if not (key.isascii() and key.isprintable()):
                 raise InputError("ESLTR_API_KEY holds characters that no API key has")
-            authorization = f"ApiKey {_base64(key) if ':' in key else key}"
-        elif bool(user) != bool(password):
+            return cls(url, f"ApiKey {_base64(key) if ':' in key else key}", ca_file)
+        if bool(user) != bool(password):
             raise InputError("set both ESLTR_USER and ESLTR_PASSWORD, or neither")
-        else:
-            authorization = f"Basic {_base64(f'{user}:{password}')}" if user else None
-        named = os.getenv("ESLTR_CA_FILE")
-        return cls(url, authorization, Path(named) if named else ca_file)
+        return cls.with_password(url, user, password, ca_file) if user else cls(url, None, ca_file)
+
+    @classmethod
+    def with_password(cls, url: str, user: str, password: str, ca_file: Path | None = None) -> "Endpoint":
+        return cls(url, f"Basic {_base64(f'{user}:{password}')}", ca_file)
 
     @property
     def headers(self) -> dict[str, str]:

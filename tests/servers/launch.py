@@ -1,0 +1,175 @@
+"""Real servers for the tests: named in the environment, or in Docker, or native."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import zipfile
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import trustme
+from filelock import FileLock
+
+from esltr.cluster.endpoint import Endpoint
+from esltr.core.errors import EsltrError
+from esltr.sandbox import engine_docker, engine_native
+from esltr.sandbox.engine import uses_docker
+from esltr.sandbox.engine_process import Node, wait_until_ready
+
+ELASTICSEARCH = "9.0.8"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def plugin_zip(engine):
+    named = os.getenv(f"ESLTR_TEST_{engine.upper()}_PLUGIN")
+    return Path(named).resolve() if named else None
+
+
+@contextmanager
+def shared_server(engine):
+    """The URL of a server that many tests use."""
+    if named := os.getenv(f"ESLTR_TEST_{engine.upper()}"):
+        yield named.rstrip("/")
+    elif uses_docker():
+        with _container(engine) as url:
+            yield url
+    else:
+        with native_server(engine) as server:
+            server.start()
+            yield server.url
+
+
+@dataclass
+class NativeServer:
+    """A server that a test may kill and start again."""
+
+    node: Node
+    port: int = field(default_factory=free_port)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def start(self, settings=None, endpoint=None):
+        open_to_all = {"xpack.security.enabled": "false"} if self.node.engine == "elasticsearch" else {}
+        self.node.start(self.port, settings or open_to_all)
+        wait_until_ready(endpoint or Endpoint(self.url), self.node.port, self.node.last_words)
+
+    def kill(self):
+        self.node.stop(9)
+
+
+@contextmanager
+def native_server(engine):
+    """A server that is installed, with the plugin if it is at hand, but not started."""
+    downloads = engine_native.places().downloads
+    engine_native.download_opensearch(downloads)
+    distribution, java = engine_native.opensearch(downloads)
+    if engine == "elasticsearch":
+        distribution = _elasticsearch(downloads, java)
+    with open_folder() as folder:
+        server = NativeServer(Node(folder, java, engine))
+        if plugin_zip(engine) or engine == "elasticsearch":
+            server.node.install(distribution, plugin_zip(engine))
+        else:
+            try:
+                server.node.install(distribution, engine_native.PLUGIN)
+            except EsltrError:
+                server.node.install(distribution)
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
+@contextmanager
+def open_folder():
+    """A temporary folder that the server's user can enter, which pytest's own is not."""
+    with tempfile.TemporaryDirectory(prefix="esltr-test-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+@dataclass(frozen=True)
+class Secured:
+    url: str
+    ca_file: Path
+    user: str = "tester"
+    password: str = "correct:horse@battery"
+
+
+@contextmanager
+def secured_elasticsearch():
+    with native_server("elasticsearch") as server:
+        config, authority = server.node.home / "config", trustme.CA()
+        issued = authority.issue_cert("127.0.0.1")
+        issued.private_key_pem.write_to_path(config / "key.pem")
+        issued.cert_chain_pems[0].write_to_path(config / "certificate.pem")
+        secured = Secured(f"https://127.0.0.1:{server.port}", server.node.folder / "ca.pem")
+        authority.cert_pem.write_to_path(secured.ca_file)
+        server.node.run("users", "useradd", secured.user, "-p", secured.password, "-r", "superuser")
+        settings = {
+            "xpack.security.enabled": "true",
+            "xpack.security.http.ssl.enabled": "true",
+            "xpack.security.http.ssl.key": "key.pem",
+            "xpack.security.http.ssl.certificate": "certificate.pem",
+        }
+        server.start(
+            settings, Endpoint.with_password(secured.url, secured.user, secured.password, secured.ca_file)
+        )
+        yield secured
+
+
+def _elasticsearch(downloads, java):
+    """Elasticsearch's own test distribution, which Maven fetches."""
+    home = downloads / f"elasticsearch-{ELASTICSEARCH}"
+    with FileLock(downloads / "elasticsearch.lock"):
+        if not home.exists():
+            maven = shutil.which("mvn") or engine_native.download(downloads / "maven", "maven") / "bin/mvn"
+            artifact = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{ELASTICSEARCH}:zip"
+            with tempfile.TemporaryDirectory(dir=downloads) as folder:
+                subprocess.run(
+                    [maven, "-q", "-B", "dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=."],
+                    cwd=folder,
+                    env={"JAVA_HOME": str(java), **os.environ},
+                    check=True,
+                )
+                zipfile.ZipFile(next(Path(folder).rglob("*.zip"))).extractall(folder)
+                unpacked = next(Path(folder).glob("elasticsearch-*/"))
+                for program in (unpacked / "bin").iterdir():
+                    program.chmod(0o755)
+                unpacked.rename(home)
+    return home
+
+
+@contextmanager
+def _container(engine):
+    from testcontainers.core.container import DockerContainer
+
+    if engine == "elasticsearch":
+        container = DockerContainer(engine_docker.build_image(plugin_zip(engine)))
+    else:
+        # The official image has the plugin built in.
+        container = DockerContainer(f"opensearchproject/opensearch:{engine_native.VERSION}").with_envs(
+            DISABLE_SECURITY_PLUGIN="true",
+            DISABLE_INSTALL_DEMO_CONFIG="true",
+            **{"discovery.type": "single-node", "cluster.routing.allocation.disk.threshold_enabled": "false"},
+        )
+    port = free_port()
+    with container.with_bind_ports(9200, ("127.0.0.1", port)):
+        wrapped = container.get_wrapped_container()
+
+        def lives():
+            wrapped.reload()
+            return wrapped.status != "exited"
+
+        endpoint = Endpoint(f"http://127.0.0.1:{port}")
+        wait_until_ready(endpoint, lives, lambda: wrapped.logs(tail=20).decode())
+        yield endpoint.url
