@@ -1,11 +1,46 @@
 """How click logs are read and turned into judgments."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from esltr.core.settings import Settings
+
+Column = Literal[
+    "query", "hits", "clicks", "dwell", "session", "time", "group", "teams",
+    "search", "doc", "rank", "clicked", "team",
+]  # fmt: skip
 
 
 class LogFormat(Settings):
-    pass
+    """How to read a click log that does not explain itself. The layout is told from the columns."""
+
+    columns: dict[Column, str] = Field(default_factory=dict)
+    """The log's own name for a column, such as `doc: sku`."""
+    time_format: str | None = None
+    """A `strptime` pattern such as `%d/%m/%Y %H:%M`, for times that could be read in two ways."""
+    dwell_unit: Literal["s", "ms"] = "s"
+    """The unit of the `dwell` column."""
+    click_actions: tuple[str, ...] = Field(("click", "item_click", "product_click"), min_length=1)
+    """The values of `action_name` that are clicks on a result, in User Behavior Insights."""
+    shuffle_groups: tuple[str, ...] = ("shuffle",)
+    """The values of `group` whose results were shown in random order. The gateway's log names its own."""
 
 
 class LabelSettings(Settings):
-    pass
+    """How clicks become labels."""
+
+    min_dwell: float = Field(5, ge=0)
+    """A click with a shorter dwell, in seconds, is removed unless it is its session's last."""
+    max_session_searches: int = Field(50, ge=1)
+    """A session with more searches is taken for a robot, and removed."""
+    min_searches: int = Field(1, ge=1)
+    """A query group with fewer searches gets no labels."""
+    min_overlap: float = Field(0.5, ge=0, le=1)
+    """The share of their results that two spellings must have in common to be one query."""
+    max_rank: int = Field(200, ge=1, le=10_000)
+    """Results shown below this rank get no labels."""
+    tolerance: float = Field(1e-4, gt=0)
+    """EM stops when no label moves by more than this in a step."""
+    seed: int = Field(0, ge=0)
+    """Chooses the searches that are held out to score the click model."""

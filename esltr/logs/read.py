@@ -1,0 +1,104 @@
+"""Open any mix of click logs as one search log."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from esltr.core.errors import InputError
+from esltr.core.progress import task
+from esltr.core.settings.labels import LogFormat
+from esltr.logs import tabular, ubi
+from esltr.logs.cells import MACROS
+from esltr.logs.database import database
+from esltr.logs.gateway import is_gateway_log, read_gateway
+from esltr.logs.searchlog import Params, SearchLog, select_searches
+from esltr.logs.sources import Source, check_json_lines, find_files, inspect
+
+if TYPE_CHECKING:
+    from esltr.cluster.client import Cluster
+
+Logs = Sequence[str | PathLike[str]]
+
+
+@contextmanager
+def open_log(
+    logs: Logs,
+    format: LogFormat | None = None,
+    params: Params | None = None,
+    root: Path = Path(),
+    cluster: "Cluster | None" = None,
+    near: Path | None = None,
+) -> Iterator[SearchLog]:
+    """The searches of these files, folders and globs under `root`, or of `ubi:` on the cluster.
+
+    Rows are parsed as they are scanned, so bad input is an InputError anywhere inside the block.
+    What does not fit in memory goes to a scratch folder in `near`.
+    """
+    files = log_files(logs, root)
+    with database(near) as (db, scratch):
+        db.execute(MACROS)
+        log = SearchLog(db, scratch, format or LogFormat(), params or {})
+        files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
+        shapes = {file: inspect(file, lambda row: bool(_layout(row, log.format))) for file in files}
+        sources = {file: source for file, source in shapes.items() if source}
+        try:
+            with task("Reading the log"):
+                selects = list(_read(log, sources)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
+            db.execute(f"CREATE VIEW searches AS {' UNION ALL '.join(selects)}")
+            yield log
+        except duckdb.Error as error:
+            if "Malformed JSON" in str(error) or "maximum_object_size" in str(error):
+                for file, source in sources.items():
+                    if source.kind == "json" and not is_gateway_log(source):
+                        check_json_lines(file)
+            raise
+
+
+def indexed(logs: Logs) -> list[str]:
+    """Those of the logs that are indices and not files."""
+    return [str(name) for name in logs if str(name).startswith(ubi.PREFIX)]
+
+
+def log_files(logs: Logs, root: Path = Path()) -> list[Path]:
+    return find_files([name for name in logs if str(name) not in indexed(logs)], root)
+
+
+def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
+    """A SELECT for each kind of file. Events of one search may lie in different files of their kind."""
+    alike: dict[str | Source, list[Path]] = defaultdict(list)
+    for file, source in sources.items():
+        kind = "gateway" if is_gateway_log(source) else "ubi" if ubi.is_ubi(source) else source
+        alike[source if kind == "ubi" and _layout(source, log.format) else kind].append(file)
+    for number, (kind, files) in enumerate(alike.items()):
+        where = str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
+        if kind == "gateway":
+            yield read_gateway(log, files, where)
+        elif isinstance(kind, str):
+            yield ubi.read_ubi(log, [sources[file] for file in files], files, where)
+        elif _layout(kind, log.format) == "searches":
+            yield tabular.read_searches(log, kind, files, where)
+        elif _layout(kind, log.format) == "results":
+            yield tabular.read_results(log, kind, files, where, f"results_{number}")
+        else:
+            if kind.kind == "json":
+                check_json_lines(files[0])
+            raise InputError(
+                "a click log needs the columns `query` and `hits`, or `query`, `doc`, `rank` and `clicked`. "
+                f"This has {', '.join(kind.names)[:300]}. Give its own names in log_format.columns",
+                where,
+            )
+
+
+def _layout(source: Source, format: LogFormat) -> str | None:
+    if not tabular.own_name(source, format, "query"):
+        return None
+    if tabular.own_name(source, format, "doc") and tabular.own_name(source, format, "rank"):
+        return "results"
+    if tabular.own_name(source, format, "hits"):
+        return "searches"
+    return "results" if tabular.own_name(source, format, "doc") else None

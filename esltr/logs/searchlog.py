@@ -1,0 +1,91 @@
+"""The search log: the one table that every click format is read into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from esltr.core.files import Json
+from esltr.core.settings.labels import LogFormat
+from esltr.logs.database import Database, identifier, literal
+
+MAX_HITS = 10_000
+
+COLUMNS = {
+    "query": "VARCHAR",  # as typed
+    "hits": "VARCHAR[]",  # in the order shown; null at the ranks of a page that the searcher skipped
+    "clicks": "VARCHAR[]",  # in the order clicked; never null
+    "dwell": "DOUBLE[]",  # seconds for each click; a null list or element is unknown
+    "session": "VARCHAR",  # null: the search is a session of its own
+    "time": "TIMESTAMP",  # UTC
+    "group": "VARCHAR",
+    "teams": "VARCHAR[]",  # for each hit; a null list where the search was not interleaved
+    "params": "VARCHAR",  # the declared template parameters as a JSON object, keys sorted
+    # Only the gateway's log has the rest.
+    "experiment": "VARCHAR",
+    "pages": "INTEGER",  # how many different pages were served
+    "fallback": "VARCHAR",  # why the control was served for a page, in place of the group's ranking
+    "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request
+}
+
+Params = Mapping[str, str | int | float]
+
+
+@dataclass(frozen=True)
+class Removal:
+    """A line of the ledger."""
+
+    rule: str
+    unit: str
+    count: int
+
+
+@dataclass
+class SearchLog:
+    """An open log. The view `searches` of `db` has the COLUMNS, and may parse the files at each scan."""
+
+    db: Database
+    scratch: Path
+    format: LogFormat
+    params: Params
+    removed: list[Removal] = field(default_factory=list)
+    """What the readers left out, by rule."""
+    experiments: list[Json] = field(default_factory=list)
+    """The gateway's `experiment` lines: one for each fingerprint, the oldest first."""
+
+    def remove(self, rule: str, unit: str, count: int | None) -> None:
+        earlier = sum(line.count for line in self.removed if (line.rule, line.unit) == (rule, unit))
+        self.removed = [line for line in self.removed if (line.rule, line.unit) != (rule, unit)]
+        self.removed.append(Removal(rule, unit, earlier + (count or 0)))
+
+    def count(self, rule: str) -> int:
+        """How much a rule removed, such as `orphan clicks`."""
+        return sum(line.count for line in self.removed if line.rule == rule)
+
+    @property
+    def shuffle_groups(self) -> set[str]:
+        """The groups whose results were shown in random order."""
+        groups = [group for line in self.experiments for group in line.get("groups", ())]
+        return {*self.format.shuffle_groups, *(g["name"] for g in groups if g.get("kind") == "shuffle")}
+
+    def params_sql(self, values: Mapping[str, str]) -> str:
+        """SQL for the column `params`, from SQL for the text of those that the log has."""
+        fields = []
+        for name, default in sorted(self.params.items()):
+            value = f"coalesce(nullif(trim({values.get(name, 'NULL')}), ''), {literal(default)})"
+            if not isinstance(default, str):
+                number = f"as_number({value}, {literal(name)})"
+                value = f"if({number} % 1 = 0, to_json({number}::HUGEINT), to_json({number}))"
+            fields.append(f"{literal(name)}, {value}")
+        return f"json_object({', '.join(fields)})" if fields else "'{}'"
+
+
+def select_searches(source: str, where: object, **given: str) -> str:
+    """A SELECT of all COLUMNS from `source`: the SQL given for some, and null for the others."""
+    place = literal(f"{where}: the search for ")
+    if hits := given.get("hits"):
+        given["hits"] = f"""CASE WHEN len({hits}) > {MAX_HITS} THEN error(concat({place},
+            to_json(left({given["query"]}, 80)), ' has ', len({hits}), ' hits. The limit is {MAX_HITS:,}'))
+            ELSE {hits} END"""
+    given["clicks"] = f"coalesce({given.get('clicks', 'NULL')}, [])"
+    columns = [f"({given.get(name, 'NULL')})::{kind} AS {identifier(name)}" for name, kind in COLUMNS.items()]
+    return f"SELECT {', '.join(columns)} FROM {source} AS source"

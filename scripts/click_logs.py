@@ -1,0 +1,80 @@
+"""Simulated click logs whose truth is known, for the benchmarks and tests of `label`. Needs no engine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+PAGE = 10
+SEARCHERS = ("position", "cascade", "trust", "dbn")
+
+
+@dataclass(frozen=True)
+class World:
+    """Queries with Zipf frequencies. Document `k` of a query is the one that the old ranker puts at `k`."""
+
+    attractiveness: np.ndarray  # queries x documents
+    satisfaction: np.ndarray
+    relevance: np.ndarray
+
+    @classmethod
+    def binary(cls, queries, seed=0, ranker_noise=1.0, documents=PAGE):
+        """Documents are relevant or not. The old ranker sees that through noise."""
+        random = np.random.default_rng(seed)
+        relevant = random.random((queries, 3 * documents)) < random.beta(1.2, 6, (queries, 1))
+        order = np.argsort(-(relevant + random.normal(0, ranker_noise, relevant.shape)), axis=1)
+        relevant = np.take_along_axis(relevant, order[:, :documents], axis=1)
+        return cls(np.where(relevant, 0.65, 0.08), np.where(relevant, 0.7, 0.1), relevant.astype(float))
+
+    @classmethod
+    def graded(cls, queries, seed=0, documents=PAGE):
+        """Each document has its own attractiveness and satisfaction, as the DBN assumes."""
+        random = np.random.default_rng(seed)
+        attractiveness = random.beta(1.2, 4, (queries, documents))
+        satisfaction = random.beta(3, 3, attractiveness.shape)
+        order = np.argsort(-(attractiveness + random.normal(0, 0.2, attractiveness.shape)), axis=1)
+        attractiveness = np.take_along_axis(attractiveness, order, axis=1)
+        return cls(attractiveness, satisfaction, attractiveness * satisfaction)
+
+    def search(self, searches, searcher="position", shuffled=0.0, seed=0):
+        """For each search: its query, the documents shown, and which of them were clicked."""
+        random = np.random.default_rng([seed, 1])
+        queries, documents = self.relevance.shape
+        frequency = np.arange(1, queries + 1) ** -0.9
+        query = random.choice(queries, searches, p=frequency / frequency.sum())
+        shown = np.tile(np.arange(documents), (searches, 1))
+        mixed = random.random(searches) < shuffled
+        shown[mixed] = random.permuted(shown[mixed], axis=1)
+        attractiveness = self.attractiveness[query[:, None], shown]
+        rank = np.arange(1, documents + 1)
+        if searcher == "trust":
+            attractiveness = attractiveness + (1 - attractiveness) * 0.35 / rank
+        clicked = random.random(shown.shape) < attractiveness
+        if searcher in ("position", "trust"):
+            return query, shown, clicked & (random.random(shown.shape) < 1 / rank)
+        satisfied = clicked & (random.random(shown.shape) < self.satisfaction[query[:, None], shown])
+        stops = satisfied | (random.random(shown.shape) > (0.9 if searcher == "cascade" else 0.75))
+        return query, shown, clicked & (np.cumsum(stops, axis=1) - stops == 0)
+
+    def log(self, searches, searcher="position", shuffled=0.0, seed=0):
+        return self.table(*self.search(searches, searcher, shuffled, seed))
+
+    def table(self, query, shown, clicked):
+        """The search log. Query 7 is `film 7`, and its document 3 is `73`."""
+        ids = query[:, None] * shown.shape[1] + shown
+        return pa.table(
+            {
+                "query": pa.array([f"film {number}" for number in range(len(self.relevance))]).take(query),
+                "hits": _lists(ids, np.ones_like(clicked)),
+                "clicks": _lists(ids, clicked),
+            }
+        )
+
+    def place(self, labels):
+        """The query and the document of each label, to index the truth by."""
+        return np.divmod(labels["doc"].cast(pa.int64()).to_numpy(), self.relevance.shape[1])
+
+
+def _lists(ids, kept):
+    offsets = np.concatenate([[0], np.cumsum(kept.sum(axis=1))]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, pa.array(ids[kept]).cast(pa.string()))
