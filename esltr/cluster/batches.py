@@ -50,6 +50,15 @@ class Searches:
 
     def one(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
         self._pace(1)
+        return self._search(body, url_params)
+
+    def timed(self, body: Json, url_params: Mapping[str, str]) -> tuple[Json | None, float]:
+        """The reply, and the seconds that it took once its turn had come."""
+        self._pace(1)
+        start = time.perf_counter()
+        return self._search(body, url_params), time.perf_counter() - start
+
+    def _search(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
         try:
             return self.cluster.search(self.index, body, {**url_params, "filter_path": ",".join(_WANTED)})
         except ClusterError as error:

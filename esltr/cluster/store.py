@@ -27,6 +27,16 @@ class Store:
         reply = self.cluster.request("GET", f"{self._root}/_{kind}", params=params, allow=(404,)) or {}
         return sorted(hit["_source"]["name"] for hit in reply.get("hits", {}).get("hits", ()))
 
+    def featuresets(self) -> dict[str, list[str]]:
+        """The names of each set's features."""
+        params = {"size": "10000", "filter_path": "hits.hits._source.name,hits.hits._source.*.features.name"}
+        reply = self.cluster.request("GET", f"{self._root}/_featureset", params=params, allow=(404,)) or {}
+        stored = {hit["_source"]["name"]: hit["_source"] for hit in reply.get("hits", {}).get("hits", ())}
+        return {
+            name: [feature["name"] for feature in stored[name].get("featureset", {}).get("features", ())]
+            for name in sorted(stored)
+        }
+
     def has(self, kind: Kind, name: str) -> bool:
         reply = self.cluster.request(
             "GET", self._path(kind, name), params={"filter_path": "found"}, allow=(404,)

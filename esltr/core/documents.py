@@ -99,11 +99,12 @@ def read_document(path: Path) -> Document:
     return Document(path, data, root)
 
 
-def to_yaml(data: object) -> str:
-    """YAML in the order given, with the innermost mappings and lists on one line."""
+def to_yaml(data: object, inline: bool = True) -> str:
+    """YAML in the order given. With `inline`, the innermost mappings and lists are on one line."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.representer.ignore_aliases = lambda _: True
+    yaml.representer.default_flow_style = None if inline else False
     yaml.width = 110
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(data, text)

@@ -1,9 +1,12 @@
 """The tables through which stages meet."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from esltr.core.errors import InputError
 from esltr.core.files import replacing
@@ -28,8 +31,27 @@ LABELS = pa.schema(
 JUDGMENTS = pa.schema({"query": pa.string(), "doc": pa.string(), "grade": pa.float64()})
 """Grades from outside: RankLib, TREC qrels or Quepid."""
 
+EXAMPLES = pa.schema(
+    {
+        "query": pa.string(),
+        "params": pa.string(),
+        "doc": pa.string(),
+        "relevance": pa.float64(),
+        "confidence": pa.float64(),
+        "searches": pa.int64(),
+        "first_seen": pa.timestamp("us", "UTC"),
+        "source": pa.string(),  # "clicks", "judgments", or "deep" for a sample from far down BM25's ranking
+    }
+)
+"""What a model learns from, in the order of `query`, `params` and `doc`."""
+
 FEATURE_PREFIX = "feature:"
-"""A feature table has `query`, `params` and `doc`, then a float32 column a feature, with this prefix."""
+"""A feature table is a table of pairs, with a float32 column for each feature, named with this prefix."""
+
+
+def matrix_of(table: pa.Table, features: Sequence[str]) -> NDArray[np.float32]:
+    """A feature table's values, with a column for each of these features."""
+    return np.column_stack([table[FEATURE_PREFIX + name].to_numpy() for name in features])
 
 
 def write_table(path: Path, table: pa.Table) -> None:

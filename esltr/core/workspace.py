@@ -38,6 +38,11 @@ class Workspace:
         return self.root / "feature-cache"
 
     @property
+    def replaced_featuresets(self) -> Path:
+        """Copies of the sets that `featureset` replaced or deleted in the plugin's store."""
+        return self.root / "replaced-featuresets"
+
+    @property
     def models(self) -> Path:
         return self.root / "models"
 

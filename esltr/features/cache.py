@@ -18,9 +18,11 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Cache:
-    """Small Parquet files, each written whole. A file has a `key` column, and a column for each thing asked."""
+    """Small Parquet files, each written whole, with a `key` column and a column for each thing asked."""
 
     folder: Path
+    fingerprint: str
+    """The state of the index."""
 
     @classmethod
     def open(cls, root: Path, fingerprint: str) -> "Cache":
@@ -28,7 +30,7 @@ class Cache:
         folder = root / f"v{FORMAT}-{fingerprint}"
         for stale in set(root.glob("v*-*")) - {folder}:
             shutil.rmtree(stale, ignore_errors=True)
-        return cls(folder)
+        return cls(folder, fingerprint)
 
     def add(self, table: pa.Table) -> None:
         write_table(self.folder / f"{os.urandom(8).hex()}.parquet", table)

@@ -43,7 +43,7 @@ def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.
 
 
 def _draw(count: int, seed: int) -> Json:
-    """The cluster draws, so that only the sample is fetched: the top ranks score 0, and the rest at random."""
+    """The cluster draws, so that only the sample is fetched: the top ranks score 0, the rest at random."""
     top, deepest = WINDOWS
     zero = {"constant_score": {"filter": {"match_all": {}}, "boost": 0}}
     chance = {"function_score": {"random_score": {"seed": seed, "field": "_seq_no"}}}

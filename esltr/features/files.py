@@ -1,5 +1,6 @@
 """Feature sets as files: esltr's YAML, and the plugin's own JSON."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ class _Stored(BaseModel):
 def ready_sets() -> dict[str, Path]:
     """The feature sets that ship with esltr, by name."""
     return {file.stem: file for file in sorted(shipped("featuresets").glob("*.yaml"))}
+
+
+def locate(file: str | PathLike[str]) -> Path:
+    """This file, or else the ready set of this name."""
+    return Path(file) if Path(file).is_file() else ready_sets().get(str(file), Path(file))
 
 
 def read_featureset(path: Path) -> FeatureSet:

@@ -41,7 +41,7 @@ def fields_of(cluster: Cluster, index: str) -> dict[str, Field]:
 
 
 def fingerprint(cluster: Cluster, index: str) -> str:
-    """A name for the index as searches see it now. Each write gets a sequence number, so any write changes it."""
+    """A name for the index as searches see it now. Any write changes it, since each has a sequence number."""
     body = {"size": 0, "track_total_hits": True, "aggs": {"writes": {"sum": {"field": "_seq_no"}}}}
     described = {
         name: [each["mappings"], *map(each["settings"]["index"].get, ("uuid", "analysis", "similarity"))]

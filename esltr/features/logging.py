@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from esltr.cluster.batches import Searches
 from esltr.core import progress
-from esltr.core.errors import ClusterError
+from esltr.core.errors import ClusterError, EsltrError
 from esltr.core.files import digest
 from esltr.core.tables import FEATURE_PREFIX
 from esltr.features.cache import Cache, keys_of
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.loggers import Logger
 from esltr.scoring.rankers import hits_of
 from esltr.scoring.scorers import Scorer
 from esltr.scoring.templates import Params, SiteQuery
@@ -37,6 +36,8 @@ class Source:
     scorer: Scorer
     site: SiteQuery
     cache: Cache
+    tag: str = ""
+    """Tells apart workers that log at the same time."""
 
 
 @dataclass(frozen=True)
@@ -95,12 +96,13 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
 
 def _column(alone: FeatureSet, site: SiteQuery) -> str:
     """A feature's name in the cache: all that its values depend on, but for the index."""
-    today = datetime.datetime.now(datetime.UTC).date() if moves_with_time(alone) else None
-    return digest(alone.to_plugin(), [site.defaults.get(name) for name in alone.params], today)
+    return digest(alone.to_plugin(), [site.defaults.get(name) for name in alone.params], day_of(alone))
 
 
-def moves_with_time(features: FeatureSet) -> bool:
-    return any(re.search(r'"now\b', feature.text) for feature in features)
+def day_of(features: FeatureSet) -> datetime.date | None:
+    """Today, if the features' values move with the time."""
+    moves = any(re.search(r'"now\b', feature.text) for feature in features)
+    return datetime.datetime.now(datetime.UTC).date() if moves else None
 
 
 def _look_up(
@@ -142,21 +144,36 @@ def _fetch(asks: list[_Ask], features: FeatureSet, wanted: dict[str, str], sourc
     for ask in asks:
         lots[rows // ROWS_A_FILE].append(ask)
         rows += len(ask.docs)
-    with source.scorer.logger(features) as logger, progress.task("Logging features", len(asks)) as advance:
+    with progress.task("Logging features", len(asks)) as advance:
         for lot in lots.values():
-            source.cache.add(_log(lot, logger, features, wanted, source.searches, advance))
+            try:
+                source.cache.add(_log(lot, features, wanted, source, advance))
+            except ClusterError as error:
+                raise _culprit(lot, features, source, error) from None
+
+
+def _culprit(asks: Sequence[_Ask], features: FeatureSet, source: Source, refusal: ClusterError) -> EsltrError:
+    """The cluster does not say which feature it refuses, so each is tried alone."""
+    for feature in features if refusal.status in (400, 500) else ():
+        try:
+            _log(asks, features.only([feature.name]), {}, source)
+        except ClusterError as error:
+            return feature.refused(error)
+    return refusal
 
 
 def _log(
     asks: Sequence[_Ask],
-    logger: Logger,
     features: FeatureSet,
     wanted: dict[str, str],
-    searches: Searches,
-    advance: progress.Advance,
+    source: Source,
+    advance: progress.Advance | None = None,
 ) -> pa.Table:
     """The cache's rows for these searches."""
-    replies = searches.run([logger.request(ask.params, ask.docs) for ask in asks], logger.url_params, advance)
+    searches = source.searches
+    with source.scorer.logger(features, source.tag) as logger:
+        bodies = [logger.request(ask.params, ask.docs) for ask in asks]
+        replies = searches.run(bodies, logger.url_params, advance)
     keys, hits, places = list[str](), [], list[int]()
     for ask, reply in zip(asks, replies, strict=True):
         if reply is not None:

@@ -9,9 +9,9 @@ from typing import Literal
 
 import orjson
 
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
-from esltr.scoring.templates import Template
+from esltr.scoring.templates import SiteQuery, Template, undeclared
 
 Language = Literal["mustache", "derived_expression", "script_feature"]
 
@@ -62,6 +62,9 @@ class Feature:
     def error(self, message: str) -> InputError:
         return InputError(f"feature '{self.name}': {message}", self.origin)
 
+    def refused(self, error: ClusterError) -> InputError:
+        return self.error(f"the cluster cannot run it: {str(error).split(': ', 1)[-1]}")
+
 
 @dataclass(frozen=True)
 class FeatureSet:
@@ -102,6 +105,15 @@ class FeatureSet:
         if feature.language == "derived_expression":
             return tuple(word for word in feature.words if word not in self.by_name)
         return feature.declared
+
+    def undeclared(self, site: SiteQuery) -> Iterator[InputError]:
+        """An error for each parameter that a feature reads and the site does not give."""
+        given = site.params("")
+        for feature in self:
+            for name in self.params_of(feature):
+                if name not in given:
+                    derived = feature.language == "derived_expression"
+                    yield feature.error(f"there is no feature '{name}', and " * derived + undeclared(name))
 
     def inputs_of(self, feature: Feature) -> list[str]:
         """The features whose values it reads. A script that names none may read any before it."""

@@ -28,8 +28,11 @@ class Scorer(ABC):
 
     @abstractmethod
     @contextmanager
-    def logger(self, features: FeatureSet) -> Iterator[Logger]:
-        """A logger of the values that this scorer's rankers see, for use inside the block."""
+    def logger(self, features: FeatureSet, tag: str = "") -> Iterator[Logger]:
+        """A logger of the values that this scorer's rankers see, for use inside the block.
+
+        Workers that log the same features at the same time each give their own `tag`.
+        """
 
     @abstractmethod
     def has(self, model: str) -> bool:
@@ -51,7 +54,7 @@ class LocalScorer(Scorer):
         return LocalRanker(model, window)
 
     @contextmanager
-    def logger(self, features: FeatureSet) -> Iterator[Logger]:
+    def logger(self, features: FeatureSet, tag: str = "") -> Iterator[Logger]:
         _refuse_plugin_features(features)
         yield NamedLogger(features)
 
@@ -77,12 +80,12 @@ class PluginScorer(Scorer):
         return PluginRanker(model, window, self.store.name)
 
     @contextmanager
-    def logger(self, features: FeatureSet) -> Iterator[Logger]:
+    def logger(self, features: FeatureSet, tag: str = "") -> Iterator[Logger]:
         if reports_scores(self.store.cluster.server) and not any(each.needs_plugin for each in features):
             yield NamedLogger(features)
             return
         wrapped = features.to_plugin(wrapped=True)
-        name = f"{PREFIX}log-{digest(wrapped)}"
+        name = f"{PREFIX}log-{digest(wrapped, tag)}"
         self.store.create("featureset", {"name": name, "features": wrapped}, self.validation)
         try:
             yield PluginLogger(features, name, self.store.name)
@@ -110,25 +113,32 @@ class PluginScorer(Scorer):
         self.store.delete("featureset", model)
 
 
-def open_store(cluster: Cluster, config: Config) -> Store:
-    if not cluster.server.plugin:
-        raise ClusterError(
-            f"{cluster.server} at {cluster.endpoint.url} lacks the Learning to Rank plugin. "
-            "Install it; until then, `scorer: local` in esltr.yaml runs all but `featureset` without it"
-        )
-    return Store(cluster, config.store)
+def open_store(cluster: Cluster, name: str | None) -> Store:
+    scorer_name(cluster, "plugin")
+    return Store(cluster, name)
 
 
 def choose_scorer(cluster: Cluster, config: Config, example: Params) -> Scorer:
-    """The config's scorer, or else the plugin wherever the cluster has it."""
-    if config.scorer == "plugin" or (config.scorer is None and cluster.server.plugin):
-        return PluginScorer(open_store(cluster, config), config.index, example)
-    if not reports_scores(cluster.server):
+    if scorer_name(cluster, config.scorer) == "plugin":
+        return PluginScorer(Store(cluster, config.store), config.index, example)
+    return LocalScorer()
+
+
+def scorer_name(cluster: Cluster, wish: str | None) -> str:
+    """The scorer wished for, if the cluster can have it; with no wish, the plugin wherever it is."""
+    server = cluster.server
+    name = wish or ("plugin" if server.plugin else "local")
+    if name == "plugin" and not server.plugin:
         raise ClusterError(
-            f"{cluster.server} cannot report the scores of named queries, which the local scorer needs. "
+            f"{server} at {cluster.endpoint.url} lacks the Learning to Rank plugin. "
+            "Install it; until then, `scorer: local` in esltr.yaml runs all but `featureset` without it"
+        )
+    if name == "local" and not reports_scores(server):
+        raise ClusterError(
+            f"{server} cannot report the scores of named queries, which the local scorer needs. "
             "Use the Learning to Rank plugin, or Elasticsearch 8.8 or OpenSearch 2.13 or later"
         )
-    return LocalScorer()
+    return name
 
 
 def _refuse_plugin_features(features: FeatureSet) -> None:

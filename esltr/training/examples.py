@@ -1,0 +1,101 @@
+"""Which queries a model learns from, and which it never sees."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from esltr.core.files import digest
+from esltr.core.settings.training import TrainingSettings
+from esltr.core.tables import EXAMPLES
+
+_SEARCH = ["query", "params"]
+
+
+def from_clicks(labels: pa.Table, settings: TrainingSettings) -> pa.Table:
+    often = labels.filter(pc.field("searches") >= settings.min_searches)
+    return _examples(often, source="clicks")
+
+
+def from_judgments(judged: pa.Table) -> pa.Table:
+    """`judged` has `query`, `doc`, and `relevance` on the click scale or else a `grade` on any scale."""
+    if "relevance" not in judged.column_names:
+        grades = np.maximum(judged["grade"].to_numpy(), 0)
+        judged = judged.append_column("relevance", pa.array(grades / (grades.max(initial=0) or 1)))
+    judged = judged.select(["query", "doc", "relevance"])
+    return _examples(judged, params="{}", confidence=1.0, searches=1, first_seen=None, source="judgments")
+
+
+def merged(first: pa.Table, second: pa.Table) -> pa.Table:
+    """The rows of both, in the order of their queries. For a pair that both have, `first` is kept."""
+    keys = [*_SEARCH, "doc"]
+    both = pa.concat_tables([first, second])
+    numbered = both.select(keys).append_column("row", pa.array(np.arange(len(both))))
+    kept = numbered.group_by(keys, use_threads=False).aggregate([("row", "min")])
+    return both.take(kept["row_min"]).sort_by([(key, "ascending") for key in keys])
+
+
+def with_deep(examples: pa.Table, searches: pa.Table, docs: pa.Array) -> pa.Table:
+    """Add each search's `docs` as irrelevant, unless they have labels."""
+    deep = searches.take(pc.list_parent_indices(docs)).append_column("doc", docs.flatten())
+    return merged(examples, _examples(deep, relevance=0.0, confidence=0.0, source="deep"))
+
+
+def searches_of(examples: pa.Table) -> pa.Table:
+    """A row for each query and set of parameters, in order."""
+    found = examples.group_by(_SEARCH).aggregate([("searches", "max"), ("first_seen", "min")])
+    found = found.rename_columns([*_SEARCH, "searches", "first_seen"])
+    return found.sort_by([(key, "ascending") for key in _SEARCH])
+
+
+def sampled(examples: pa.Table, settings: TrainingSettings) -> pa.Table:
+    """At most `max_queries` queries, spread evenly over bands of frequency that each double the last.
+
+    A plain sample of a long-tailed log would hold hardly any of the queries that most people type.
+    """
+    queries = _queries(examples)
+    if len(queries) <= settings.max_queries:
+        return examples
+    band = np.log2(queries["searches"].to_numpy()).astype(int)
+    lot = chance(queries["query"].to_pylist(), "sample", settings.seed)
+    order = np.lexsort((lot, band))
+    turn = np.arange(len(order)) - np.searchsorted(band[order], band[order])
+    chosen = order[np.argsort(turn, kind="stable")[: settings.max_queries]]
+    return examples.filter(pc.field("query").isin(queries["query"].take(chosen)))
+
+
+def held_out(examples: pa.Table, settings: TrainingSettings) -> set[str]:
+    """The queries that training never sees: those that first came on the latest days, and else by lot.
+
+    The lot depends on the query alone, so a query stays on its side as the log grows.
+    """
+    queries = _queries(examples)
+    texts = queries["query"].to_pylist()
+    day = queries["first_seen"].cast(pa.date32()).cast(pa.int32()).fill_null(0).to_numpy()
+    order = np.lexsort((chance(texts, "holdout", settings.seed), -day))
+    return {texts[number] for number in order[: round(len(texts) * settings.holdout)]}
+
+
+def chance(queries: list[str], purpose: str, seed: int) -> NDArray[np.float64]:
+    """A number in [0, 1) for each query, which other queries do not change."""
+    return np.array([int(digest(purpose, seed, spelling(query)), 16) / 16**12 for query in queries])
+
+
+def spelling(query: str) -> str:
+    """The same for queries that differ only in case and spacing."""
+    return " ".join(query.casefold().split())
+
+
+def _queries(examples: pa.Table) -> pa.Table:
+    found = examples.group_by("query").aggregate([("searches", "max"), ("first_seen", "min")])
+    return found.rename_columns(["query", "searches", "first_seen"]).sort_by("query")
+
+
+def _examples(table: pa.Table, **constants: object) -> pa.Table:
+    columns = [
+        pa.repeat(pa.scalar(constants[field.name], field.type), len(table))
+        if field.name in constants
+        else table[field.name].cast(field.type)
+        for field in EXAMPLES
+    ]
+    return pa.table(columns, schema=EXAMPLES)
