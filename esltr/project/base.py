@@ -15,6 +15,7 @@ from esltr.core.workspace import Workspace
 if TYPE_CHECKING:
     from esltr.cluster.batches import Searches
     from esltr.cluster.client import Cluster, OfficialClient
+    from esltr.scoring.model import Model
     from esltr.scoring.registry import Registry
     from esltr.scoring.scorers import Scorer
     from esltr.scoring.templates import SiteQuery
@@ -66,3 +67,9 @@ class ProjectBase:
         from esltr.scoring.registry import Registry
 
         return Registry(self.workspace.models)
+
+    def _install(self, model: Model) -> None:
+        """Make the model usable by this project's scorer, beside the promoted one."""
+        for error in model.features.undeclared(self.site):
+            raise error
+        self.scorer.install(model, [self.models.promoted_model()] if self.models.promoted else [])

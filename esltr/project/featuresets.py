@@ -52,7 +52,7 @@ class FeatureSets(ProjectBase):
         content = {"name": name, "features": features.to_plugin()}
         backup = self._back_up(name, opened.get("featureset", name))
         # A set may be for another application, with parameters that this project does not give.
-        params = {name: 1 for name in features.params} | dict(self.site.params("example"))
+        params = {**dict.fromkeys(features.params, 1), **self.site.params("example")}
         with naming_the_feature(features, opened, self.config.index, params):
             opened.replace_featureset(content, {"index": self.config.index, "params": params})
         return StoredSet(name, opened.name, features.names, path, backup)

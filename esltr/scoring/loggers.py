@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from esltr.cluster.batches import Searches
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.named import WITH_SCORES, NamedQueries
+from esltr.scoring.rankers import hits_of
 from esltr.scoring.templates import Params
 
 if TYPE_CHECKING:
@@ -67,6 +69,20 @@ class PluginLogger:
             [float(entry["value"]) for entry in hit["fields"]["_ltrlog"][0]["log"][:width]] for hit in hits
         ]
         return np.array(rows, np.float32).reshape(len(hits), width)
+
+
+def logged(
+    logger: Logger,
+    params: Params,
+    docs: Sequence[str],
+    searches: Searches,
+    url_params: Mapping[str, str] = {},
+) -> tuple[list[str], Matrix]:
+    """Those of `docs` that the index has, in the same order, and their values."""
+    reply = searches.one(logger.request(params, docs), {**logger.url_params, **url_params}) if docs else None
+    hits = {hit["_id"]: hit for hit in hits_of(reply or {})}
+    found = [doc for doc in docs if doc in hits]
+    return found, logger.values([hits[doc] for doc in found])
 
 
 def among(docs: Sequence[str]) -> Json:

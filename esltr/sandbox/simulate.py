@@ -1,0 +1,131 @@
+"""Traffic from simulated searchers: sessions of queries, as a search log or through a gateway."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from random import Random
+from typing import Any
+
+import aiohttp
+import orjson
+import pyarrow as pa
+
+from esltr.core import progress
+from esltr.core.errors import ClusterError
+from esltr.core.files import Json
+from esltr.sandbox.searchers import Click, Kind, browse
+
+PAGE = 10
+ZIPF = 0.9
+SEARCHES_AGAIN = 0.3
+"""The chance that a session has another search."""
+FIRST_DAY, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 14
+CONNECTIONS = 8
+CHECKINS = (5, 10, 20, 30, 40, 50, 60, 90, 120, 150, 180, 210, 240, 300, 360, 420)
+
+Truth = Mapping[str, Mapping[str, float]]
+"""For each query, the relevance in [0, 1] of its documents. Any other has 0."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    truth: Truth
+    kind: Kind
+    seed: int
+    sessions: Sequence[Sequence[str]]
+    """The queries of each session."""
+
+    @classmethod
+    def drawn(cls, truth: Truth, searches: int, kind: Kind, seed: int, skew: float = ZIPF) -> "Traffic":
+        """The k-th most popular query comes with a chance in proportion to 1 / k ** skew."""
+        chance, queries = Random(seed), sorted(truth)
+        chance.shuffle(queries)
+        weights = list(accumulate(rank**-skew for rank in range(1, len(queries) + 1)))
+        sessions: list[list[str]] = []
+        for query in chance.choices(queries, cum_weights=weights, k=searches):
+            if not sessions or chance.random() >= SEARCHES_AGAIN:
+                sessions.append([])
+            sessions[-1].append(query)
+        return cls(truth, kind, seed, sessions)
+
+    @property
+    def queries(self) -> list[str]:
+        return sorted({query for session in self.sessions for query in session})
+
+    def clicks(self, query: str, hits: Sequence[str], chance: Random) -> list[Click]:
+        return browse(self.kind, [self.truth[query].get(doc, 0.0) for doc in hits], chance)
+
+    def search_log(self, pages: Mapping[str, Sequence[str]]) -> Iterator[Json]:
+        """A row for each search, had the site shown these pages."""
+        chance, gap = Random(f"clicks-{self.seed}"), timedelta(days=DAYS) / len(self.sessions)
+        for number, session in enumerate(self.sessions):
+            for turn, query in enumerate(session):
+                clicks = self.clicks(query, pages[query], chance)
+                yield {
+                    "session": f"s{self.seed}-{number}",
+                    "time": (FIRST_DAY + number * gap + timedelta(minutes=3 * turn)).replace(microsecond=0),
+                    "query": query,
+                    "hits": pages[query],
+                    "clicks": [pages[query][click.place] for click in clicks],
+                    "dwell": [click.dwell for click in clicks],
+                }
+
+    async def visit(self, gateway: str) -> int:
+        """Search and click through the gateway at this URL. Gives the number of clicks."""
+        pending = iter(enumerate(self.sessions))
+        async with aiohttp.ClientSession() as client:
+
+            async def searcher(advance: progress.Advance) -> int:
+                clicks = 0
+                for number, session in pending:
+                    clicks += await self._session(client, gateway, f"s{self.seed}-{number}", session)
+                    advance(1)
+                return clicks
+
+            with progress.task("Simulating searchers", len(self.sessions)) as advance:
+                return sum(await asyncio.gather(*(searcher(advance) for _ in range(CONNECTIONS))))
+
+    async def _session(
+        self, client: aiohttp.ClientSession, url: str, name: str, queries: Sequence[str]
+    ) -> int:
+        chance, clicks = Random(name), 0
+        for query in queries:
+            page = await _call(
+                client, "GET", f"{url}/search", params={"q": query, "session": name, "size": PAGE}
+            )
+            hits = [hit["id"] for hit in page["hits"]]
+            # A session outside the experiment's sample gets no id for its search.
+            for click in self.clicks(query, hits, chance) if page.get("search") else ():
+                event = {"search": page["search"], "doc": hits[click.place]}
+                await _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
+                if seconds := max((second for second in CHECKINS if second <= click.dwell), default=0):
+                    await _call(
+                        client, "POST", f"{url}/events", json={**event, "type": "checkin", "seconds": seconds}
+                    )
+                clicks += 1
+        return clicks
+
+
+def truth_of(judgments: pa.Table, column: str = "grade") -> Truth:
+    """Relevance as a share of the highest value in `column`."""
+    grades = judgments[column].to_pylist()
+    highest, truth = max(grades, default=0) or 1, defaultdict[str, dict[str, float]](dict)
+    for query, doc, grade in zip(
+        judgments["query"].to_pylist(), judgments["doc"].to_pylist(), grades, strict=True
+    ):
+        truth[query][doc] = max(grade, 0) / highest
+    return dict(truth)
+
+
+async def _call(client: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Any:
+    try:
+        async with client.request(method, url, **request) as reply:
+            body = await reply.read()
+        if not reply.ok:
+            raise ClusterError(f"{url} gave status {reply.status}: {body[:300].decode(errors='replace')}")
+        return orjson.loads(body) if body else None
+    except (aiohttp.ClientError, orjson.JSONDecodeError, TimeoutError) as error:
+        raise ClusterError(f"no gateway answers at {url}: {error}. `esltr serve` starts one") from None

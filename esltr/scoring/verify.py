@@ -1,0 +1,105 @@
+"""Whether the cluster gives a model the feature values and scores that XGBoost had."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esltr.cluster.batches import Searches
+from esltr.core import progress
+from esltr.core.files import Json
+from esltr.scoring.loggers import Logger, among, logged
+from esltr.scoring.model import Model
+from esltr.scoring.rankers import Ranker
+from esltr.scoring.scorers import Scorer
+from esltr.scoring.templates import Params, SiteQuery
+
+Matrix = NDArray[np.float32]
+
+MAX_DRIFT = 0.25
+"""Ordinary changes to an index move BM25 by far less. Another engine or analyzer moves it by more."""
+TRIES = 3
+
+# Copies of a shard can differ in their term statistics, so both requests go to the same ones.
+_SAME_COPIES = {"preference": "esltr"}
+
+
+@dataclass(frozen=True)
+class Verification:
+    rows: int
+    equal: int
+    """Rows whose score on the cluster is XGBoost's, to the last bit."""
+    largest_error: float
+    drifted: dict[str, float]
+    """Features whose values have moved since training, each with its mean change as a share of its mean."""
+
+    @property
+    def fault(self) -> str | None:
+        if not self.rows:
+            return "none of its sample documents is in the index, so it cannot be checked. Train it again"
+        if self.equal < self.rows:
+            return (
+                f"the cluster's score differs from XGBoost's on {self.rows - self.equal:,} of {self.rows:,} "
+                f"rows, by up to {self.largest_error:.3g}. Look for a feature that changes between searches"
+            )
+        return None
+
+    @property
+    def drift(self) -> str | None:
+        moved = ", ".join(f"{name} by {share:.0%}" for name, share in list(self.drifted.items())[:5])
+        advice = "The index or the engine has changed: train again with `esltr run`"
+        return f"its features have moved since it was trained: {moved}. {advice}" if moved else None
+
+
+def verify(
+    model: Model, sample: Sequence[Json], scorer: Scorer, site: SiteQuery, searches: Searches
+) -> Verification:
+    """Score the sample on the cluster. It has `query`, `params`, `docs`, and their `values` in training."""
+    ranker = scorer.ranker(model, max(len(search["docs"]) for search in sample))
+    errors, then, now = list[Matrix](), list[list[float]](), list[Matrix]()
+    with scorer.logger(model.features) as logger, progress.task("Verifying scores", len(sample)) as advance:
+        for search in sample:
+            params = site.params(search["query"], search["params"])
+            # A write to the index between the two requests moves the scores, and is no fault.
+            for _ in range(TRIES):
+                docs, values, error = _compare(model, params, search["docs"], logger, ranker, site, searches)
+                if not error.any():
+                    break
+            errors.append(error)
+            now.append(values)
+            then += [search["values"][search["docs"].index(doc)] for doc in docs]
+            advance(1)
+    error = np.concatenate(errors)
+    drifted = _drifted(model, np.array(then), np.concatenate(now)) if then else {}
+    return Verification(len(error), int((error == 0).sum()), float(error.max(initial=0)), drifted)
+
+
+def _compare(
+    model: Model,
+    params: Params,
+    docs: Sequence[str],
+    logger: Logger,
+    ranker: Ranker,
+    site: SiteQuery,
+    searches: Searches,
+) -> tuple[list[str], Matrix, Matrix]:
+    """The documents that the index has, their feature values, and how far off the score of each is."""
+    found, values = logged(logger, params, docs, searches, _SAME_COPIES)
+    body = site.body(params)
+    body["query"] = {"bool": {"filter": among(docs), "should": body["query"]}}
+    reply = searches.one(ranker.request(body, params, len(docs)), {**ranker.url_params, **_SAME_COPIES})
+    if not found or reply is None:
+        return [], values[:0], np.zeros(0, np.float32)
+    served = {hit["_id"]: hit["_score"] for hit in ranker.hits(reply, len(docs))}
+    scores = np.array([served.get(doc, 0) for doc in found], np.float32)
+    return found, values, np.abs(scores - model.score(values))
+
+
+def _drifted(model: Model, then: Matrix, now: Matrix) -> dict[str, float]:
+    scale = np.minimum(np.abs(then).mean(axis=0), np.abs(now).mean(axis=0))
+    change = np.abs(now - then).mean(axis=0)
+    shares = np.divide(change, scale, out=np.sign(change), where=scale > 0)
+    return {
+        model.features.names[at]: float(shares[at]) for at in np.argsort(-shares) if shares[at] > MAX_DRIFT
+    }

@@ -1,0 +1,104 @@
+"""Rankers against judgments, each compared with BM25 query by query."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from esltr.training.metrics import CUTOFF, Difference, Judged
+
+DEPTH = 100
+"""How many hits MRR and MAP look at."""
+MOVERS = 5
+
+Search = tuple[str, str]
+"""A query, and its other parameters as JSON."""
+Run = Sequence[Sequence[str]]
+"""A ranker's hits for each search."""
+
+_METRICS = {"ndcg": Judged.ndcg, "mrr": Judged.reciprocal_rank, "map": Judged.average_precision}
+
+
+@dataclass(frozen=True)
+class Mover:
+    query: str
+    delta: float
+    """In nDCG, over BM25."""
+
+
+@dataclass(frozen=True)
+class RankerScores:
+    ranker: str
+    ndcg: float
+    mrr: float
+    map: float
+    unjudged: float
+    """The share of the first ten hits that have no judgment, and so count as irrelevant."""
+    over_bm25: dict[str, Difference]
+    """For each metric."""
+    gained: list[Mover]
+    lost: list[Mover]
+
+
+def judged_by_grades(judgments: pa.Table) -> dict[Search, Judged]:
+    """As trec_eval reads them: the gain is the grade, and any grade above 0 is relevant."""
+    found = _by_search(judgments.append_column("params", pa.repeat("{}", len(judgments))), "grade")
+    return {search: Judged(gains, np.finfo(float).tiny) for search, gains in found.items()}
+
+
+def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
+    """The gain is a label's lead over the query's lowest, and half of the greatest lead is relevant.
+
+    Every document that was shown has some click relevance. Were that its gain, a ranker would be marked down
+    just for finding documents that BM25 never showed.
+    """
+    judged = {}
+    for search, labels in _by_search(examples, "relevance").items():
+        lowest, highest = min(labels.values()), max(labels.values())
+        if highest > lowest:
+            judged[search] = Judged(
+                {doc: label - lowest for doc, label in labels.items()}, (highest - lowest) / 2
+            )
+    return judged
+
+
+def score_runs(judged: Mapping[Search, Judged], runs: Mapping[str, Run]) -> list[RankerScores]:
+    """`runs` has `bm25`, and follows the order of `judged`."""
+    values = {
+        name: {
+            metric: np.array([measure(each, hits) for each, hits in zip(judged.values(), run, strict=True)])
+            for metric, measure in _METRICS.items()
+        }
+        for name, run in runs.items()
+    }
+    queries, scores = [query for query, _ in judged], []
+    for name, own in values.items():
+        gaps = own["ndcg"] - values["bm25"]["ndcg"]
+        movers = [Mover(queries[at], float(gaps[at])) for at in np.argsort(-gaps, kind="stable")]
+        shown = [
+            doc in each.gains
+            for each, hits in zip(judged.values(), runs[name], strict=True)
+            for doc in hits[:CUTOFF]
+        ]
+        scores.append(
+            RankerScores(
+                name,
+                **{metric: float(each.mean()) for metric, each in own.items()},
+                unjudged=shown.count(False) / max(1, len(shown)),
+                over_bm25={metric: Difference.between(own[metric], values["bm25"][metric]) for metric in own},
+                gained=[mover for mover in movers[:MOVERS] if mover.delta > 0],
+                lost=[mover for mover in movers[::-1][:MOVERS] if mover.delta < 0],
+            )
+        )
+    return scores
+
+
+def _by_search(table: pa.Table, column: str) -> dict[Search, dict[str, float]]:
+    found = defaultdict[Search, dict[str, float]](dict)
+    for query, params, doc, value in zip(
+        *(table[name].to_pylist() for name in ("query", "params", "doc", column)), strict=True
+    ):
+        found[query, params][doc] = value
+    return found

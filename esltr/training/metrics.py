@@ -1,0 +1,62 @@
+"""Ranking metrics for one query, as trec_eval defines them, and the comparison of two rankers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+CUTOFF = 10
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One query's judgments. A document without one has no gain."""
+
+    gains: Mapping[str, float]
+    relevant_from: float = 1.0
+    """The gain from which a document is relevant, for the metrics that know only yes and no."""
+
+    def ndcg(self, hits: Sequence[str], cutoff: int = CUTOFF) -> float:
+        """The sum of gain / log2(1 + rank), as a share of the best possible. Gain is linear in the grade."""
+        ideal = _dcg(sorted(self.gains.values(), reverse=True)[:cutoff])
+        return _dcg([self.gains.get(doc, 0) for doc in hits[:cutoff]]) / ideal if ideal else 0.0
+
+    def reciprocal_rank(self, hits: Sequence[str]) -> float:
+        return next((1 / rank for rank in self._relevant_ranks(hits)), 0.0)
+
+    def average_precision(self, hits: Sequence[str]) -> float:
+        relevant = sum(gain >= self.relevant_from for gain in self.gains.values())
+        precisions = (found / rank for found, rank in enumerate(self._relevant_ranks(hits), 1))
+        return sum(precisions) / relevant if relevant else 0.0
+
+    def _relevant_ranks(self, hits: Sequence[str]) -> list[int]:
+        return [rank for rank, doc in enumerate(hits, 1) if self.gains.get(doc, 0) >= self.relevant_from]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One ranker's mean over another's on the same queries, with Student's paired 95% interval."""
+
+    delta: float
+    low: float | None
+    high: float | None
+    wins: int
+    ties: int
+    losses: int
+
+    @classmethod
+    def between(cls, one: NDArray[np.float64], other: NDArray[np.float64]) -> "Difference":
+        from scipy.special import stdtrit
+
+        gaps = one - other
+        delta, counts = float(gaps.mean()), (int(each.sum()) for each in (gaps > 0, gaps == 0, gaps < 0))
+        if len(gaps) < 2:
+            return cls(delta, None, None, *counts)
+        reach = float(stdtrit(len(gaps) - 1, 0.975) * gaps.std(ddof=1) / math.sqrt(len(gaps)))
+        return cls(delta, delta - reach, delta + reach, *counts)
+
+
+def _dcg(gains: Sequence[float]) -> float:
+    return sum(max(gain, 0) / math.log2(1 + rank) for rank, gain in enumerate(gains, 1))
