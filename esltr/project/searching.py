@@ -53,7 +53,7 @@ class Searching(ProjectBase):
         A ranker is `bm25`; `ltr20`, the promoted model at any window; `MODEL:WINDOW`; or one that the
         experiment names. The default is `ltr1024` once a model is promoted.
         """
-        from esltr.scoring.explain import titles_of
+        from esltr.scoring.titles import titles_of
 
         if unknown := set(params or ()) - set(self.config.params):
             raise InputError(f"there is no parameter '{min(unknown)}' under `params`", self.file)

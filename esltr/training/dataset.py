@@ -1,0 +1,103 @@
+"""A feature table as the arrays that LambdaMART takes."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from esltr.core.settings.training import TrainingSettings
+from esltr.core.tables import FEATURE_PREFIX, matrix_of, read_table
+from esltr.training.examples import chance, held_out
+from esltr.training.metrics import CUTOFF
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in the order of their searches. A search is a query with one set of parameters."""
+
+    features: tuple[str, ...]
+    values: NDArray[np.float32]
+    relevance: Floats
+    sizes: NDArray[np.int64]
+    """The rows of each search."""
+    weights: Floats
+    """For each search: the confidence of its labels."""
+    folds: NDArray[np.int64]
+    """For each search. All searches of a query are in one fold."""
+
+    @classmethod
+    def of(cls, table: pa.Table, settings: TrainingSettings) -> "Dataset":
+        features = tuple(
+            name.removeprefix(FEATURE_PREFIX)
+            for name in table.column_names
+            if name.startswith(FEATURE_PREFIX)
+        )
+        query, params = (pc.dictionary_encode(table[name].combine_chunks()) for name in ("query", "params"))
+        codes = np.stack([query.indices.to_numpy(), params.indices.to_numpy()])
+        starts = np.flatnonzero(np.diff(codes, prepend=-1).any(axis=0))
+        labelled = pc.not_equal(table["source"], "deep").to_numpy()
+        weights = np.add.reduceat(table["confidence"].to_numpy(), starts) / np.maximum(
+            np.add.reduceat(labelled, starts, dtype=int), 1
+        )
+        turn = chance(query.dictionary.to_pylist(), "fold", settings.seed).argsort().argsort()
+        return cls(
+            features,
+            matrix_of(table, features),
+            table["relevance"].to_numpy(),
+            np.diff(starts, append=len(table)),
+            weights,
+            turn[codes[0, starts]] % settings.folds,
+        )
+
+    def part(self, searches: NDArray[np.bool_], features: tuple[str, ...]) -> "Dataset":
+        rows, columns = np.repeat(searches, self.sizes), [self.features.index(name) for name in features]
+        per_search = (each[searches] for each in (self.sizes, self.weights, self.folds))
+        return Dataset(features, self.values[np.ix_(rows, columns)], self.relevance[rows], *per_search)  # type: ignore[arg-type]
+
+    def ndcg(self, scores: NDArray[np.floating]) -> Floats:
+        """For each search, with its rows in the order of `scores`."""
+        return np.divide(self._dcg(scores), self._ideal, out=np.zeros(len(self.sizes)), where=self._ideal > 0)
+
+    @cached_property
+    def _ideal(self) -> Floats:
+        return self._dcg(self.relevance)
+
+    @cached_property
+    def _search(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def _discount(self) -> Floats:
+        place = np.arange(len(self.relevance)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
+        return np.where(place < CUTOFF, 1 / np.log2(place + 2), 0)
+
+    def _dcg(self, scores: NDArray[np.floating]) -> Floats:
+        gains = self.relevance[np.lexsort((-scores, self._search))]
+        return np.bincount(self._search, gains * self._discount, len(self.sizes)).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Names the training side of a feature table, so that any worker which sees the file can load it."""
+
+    file: Path
+    modified: int
+    settings: TrainingSettings
+
+    def table(self) -> pa.Table:
+        table = read_table(self.file, "log")
+        return table.filter(~pc.field("query").isin(pa.array(held_out(table, self.settings), pa.string())))
+
+    def load(self) -> Dataset:
+        return _loaded(self)
+
+
+@lru_cache(maxsize=1)
+def _loaded(data: TrainingData) -> Dataset:
+    return Dataset.of(data.table(), data.settings)
