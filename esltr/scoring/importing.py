@@ -22,7 +22,7 @@ HUGE = 1e30
 
 
 def read_dump(path: Path) -> list[Json]:
-    """The trees of a `save_model` file, or of `get_dump(dump_format="json")`, bare or as the plugin has it."""
+    """The trees of a `save_model` file, or of a JSON dump, bare or as the plugin stores it."""
     if path.suffix.lower() == ".ubj":
         return _dump_of_saved(path.read_bytes(), path)
     try:

@@ -2,9 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from esltr.core.errors import InputError
@@ -31,8 +32,10 @@ class Registry:
 
     def names(self) -> list[str]:
         """Oldest first."""
-        files = sorted(self.folder.glob("*/model.json"), key=lambda file: file.stat().st_mtime_ns)
-        return [file.parent.name for file in files]
+        return sorted((file.parent.name for file in self.folder.glob("*/model.json")), key=self.made)
+
+    def made(self, name: str) -> datetime:
+        return datetime.fromtimestamp((self.folder / name / "model.json").stat().st_mtime, UTC)
 
     def load(self, name: str) -> Model:
         if not (record := self.read(name, "model")):
@@ -86,10 +89,12 @@ class Registry:
             state.promoted = _without(state.promoted, name)
             state.withdrawn = [*_without(state.withdrawn, name), name]
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, uninstall: Callable[[], None]) -> None:
+        """`uninstall` runs under the lock, so that no other process promotes the model meanwhile."""
         with self._changing() as state:
             if state.promoted[-1:] == [name]:
                 raise InputError(f"{name} is promoted, so it cannot be deleted. Promote another model first")
+            uninstall()
             state.promoted = _without(state.promoted, name)
             state.trained = None if state.trained == name else state.trained
         if self.read(name, "model"):

@@ -1,7 +1,7 @@
 """Regression trees in XGBoost's dump form, which is also the form that the plugin takes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from esltr.core.files import Json
 
@@ -49,13 +49,16 @@ def to_plugin(tree: Tree) -> Json:
     return convert(tree, 0)
 
 
-def from_dump(node: Json) -> Tree:
-    """A tree of `Booster.get_dump(dump_format="json")`. Without statistics, each leaf weighs the same."""
+def from_dump(node: Json, names: Mapping[str, str] = {}) -> Tree:
+    """A tree of `Booster.get_dump(dump_format="json")`, with features renamed by `names`.
+
+    Without statistics, each leaf weighs the same.
+    """
     if "leaf" in node:
         return {"leaf": float(node["leaf"]), "cover": float(node.get("cover") or 1)}
     by_id = {child["nodeid"]: child for child in node["children"]}
-    children = [from_dump(by_id[node[branch]]) for branch in ("yes", "no")]
-    return split(node["split"], float(node["split_condition"]), children)
+    children = [from_dump(by_id[node[branch]], names) for branch in ("yes", "no")]
+    return split(names.get(node["split"], node["split"]), float(node["split_condition"]), children)
 
 
 def split(feature: str, threshold: float, children: list[Tree]) -> Tree:

@@ -1,13 +1,18 @@
 """Which queries a model learns from, and which it never sees."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.core.files import digest
+from esltr.core.files import Json, digest
 from esltr.core.settings.training import TrainingSettings
-from esltr.core.tables import EXAMPLES
+from esltr.core.tables import EXAMPLES, matrix_of
+
+SAMPLE_SEARCHES, SAMPLE_DOCS = 50, 50
 
 _SEARCH = ["query", "params"]
 
@@ -74,6 +79,22 @@ def held_out(examples: pa.Table, settings: TrainingSettings) -> set[str]:
     day = queries["first_seen"].cast(pa.date32()).cast(pa.int32()).fill_null(0).to_numpy()
     order = np.lexsort((chance(texts, "holdout", settings.seed), -day))
     return {texts[number] for number in order[: round(len(texts) * settings.holdout)]}
+
+
+def sample_of(table: pa.Table, features: Sequence[str]) -> list[Json]:
+    """A few searches of a feature table with their values, to keep with a model and check the cluster by."""
+    searches = searches_of(table)
+    chosen = searches.take(
+        chance(searches["query"].to_pylist(), "check", 0).argsort(kind="stable")[:SAMPLE_SEARCHES]
+    )
+    table, sample = table.filter(pc.field("query").isin(chosen["query"].combine_chunks())), []
+    for search in chosen.to_pylist():
+        rows = table.filter((pc.field("query") == search["query"]) & (pc.field("params") == search["params"]))
+        rows = rows[:SAMPLE_DOCS]
+        values = matrix_of(rows, features).tolist() if features else []
+        found = {"docs": rows["doc"].to_pylist(), "values": values}
+        sample.append({"query": search["query"], "params": orjson.loads(search["params"]), **found})
+    return sample
 
 
 def chance(queries: list[str], purpose: str, seed: int) -> NDArray[np.float64]:
