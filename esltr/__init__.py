@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from esltr.core.errors import EsltrError as EsltrError
+    from esltr.demo import run_demo as run_demo
     from esltr.project import Project as Project
+    from esltr.project.starting import init as init
 
 _HOMES = {
     "EsltrError": "esltr.core.errors",
     "Project": "esltr.project",
+    "init": "esltr.project.starting",
+    "run_demo": "esltr.demo",
 }
 __all__ = list(_HOMES)
 

@@ -2,10 +2,17 @@
 
 import click
 
-from esltr.cli import engine, labels, live, report
+from esltr.cli import engine, featuresets, labels, live, models, report, search, start, training
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _InOrder(click.Group):
+    """Lists the commands in the order of the loop."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="esltr")
 def main() -> None:
     """Learning to rank for Elasticsearch and OpenSearch.
@@ -17,6 +24,6 @@ def main() -> None:
     """
 
 
-for module in (engine, labels, live, report):
+for module in (start, engine, featuresets, labels, training, models, search, live, report):
     for command in module.COMMANDS:
         main.add_command(command)

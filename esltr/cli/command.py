@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from esltr.project import Project
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, whose workers see the same files."
+)
 project_option = click.option(
     "-C",
     "--project",
@@ -25,6 +29,17 @@ project_option = click.option(
     envvar="ESLTR_PROJECT",
     help="The project's folder or config file.  [default: this folder]",
 )
+
+
+def pairs_option(flag: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """An option such as `--param country=de` that may be repeated, and gives a dict."""
+
+    def split(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in pair for pair in given):
+            raise click.BadParameter(f"it should be {metavar}")
+        return dict(pair.split("=", 1) for pair in given)
+
+    return click.option(flag, metavar=metavar, multiple=True, callback=split, help=f"{help} May be repeated.")
 
 
 def open_project(where: Path | None) -> Project:
@@ -57,16 +72,18 @@ def shown_by(show: Callable[[Any], None]) -> Callable[[Callable[..., object]], C
             try:
                 with listening(TerminalListener()):
                     result = run(**arguments)
+                if as_json:
+                    click.echo(to_json(result))
+                else:
+                    show(result)
+            except BrokenPipeError:
+                raise
             except (EsltrError, OSError, KeyboardInterrupt) as error:
                 message = _sentence(error)
                 click.echo(f"Error: {message}", err=True)
                 if as_json:
                     click.echo(to_json({"error": message}))
                 sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
-            if as_json:
-                click.echo(to_json(result))
-            else:
-                show(result)
             if getattr(result, "ok", True) is False:
                 sys.exit(1)
 

@@ -3,13 +3,13 @@
 Methods import their stage when they run, so that no command pays for another's libraries.
 """
 
-from esltr.project.features import Features
+from esltr.project.checking import Checking
 from esltr.project.featuresets import FeatureSets
-from esltr.project.labelling import Labelling
+from esltr.project.models import Models
 from esltr.project.reporting import Reporting
-from esltr.project.serving import Serving
+from esltr.project.running import Running
 from esltr.project.simulating import Simulating
 
 
-class Project(Labelling, Features, FeatureSets, Simulating, Serving, Reporting):
+class Project(Checking, Running, Models, FeatureSets, Simulating, Reporting):
     """A folder with an `esltr.yaml`. Each method does the job of its command, and prints nothing."""

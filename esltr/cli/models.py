@@ -1,0 +1,167 @@
+"""`model list / show / verify / promote / rollback / import / delete`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
+from esltr.cli.terminal import say, table
+from esltr.cli.training import show_scorer
+
+if TYPE_CHECKING:
+    from esltr.project.deploying import Promotion, VerifyResult
+    from esltr.project.models import Deletion, ImportResult, ModelDetails, ModelList, ModelSummary
+    from esltr.scoring.importing import Absent
+
+
+@click.group()
+def model() -> None:
+    """Manage the project's models."""
+
+
+def _table(models: list[ModelSummary]) -> None:
+    table(
+        ["Model", "Made (UTC)", "Trees", "Features", "nDCG@10 over BM25", ""],
+        [
+            (
+                each.name,
+                f"{each.made:%Y-%m-%d %H:%M}",
+                each.trees,
+                len(each.features),
+                ", ".join(f"{ranker} {gain:+.3f}" for ranker, gain in each.gain.items()),
+                "promoted" * each.promoted,
+            )
+            for each in models
+        ],
+    )
+
+
+def _show_list(result: ModelList) -> None:
+    if result.models:
+        _table(result.models)
+    else:
+        say("There is no model yet. `esltr run` trains one.")
+
+
+@model.command("list")
+@project_option
+@shown_by(_show_list)
+def list_(where: Path | None) -> ModelList:
+    """List the models, oldest first."""
+    return open_project(where).model_list()
+
+
+def _show_details(result: ModelDetails) -> None:
+    _table([result.model])
+    say()
+    names = sorted(result.model.features, key=lambda name: -result.importance.get(name, 0))
+    shares = {name: f"{share:.1%}" for name, share in result.importance.items()}
+    table(["Feature", "Importance"], [(name, shares.get(name)) for name in names])
+    say()
+    show_scorer(result.scorer)
+    needs = "Once it is deployed to the plugin, add" if result.scorer == "local" else "Add"
+    say(f"{needs} this to any search, with each {{{{tag}}}} filled in:")
+    say(f'"rescore": {json.dumps(result.rescore, indent=2)}')
+
+
+@model.command()
+@click.argument("name", required=False)
+@click.option("--window", type=click.IntRange(1, 10_000), default=1024, show_default=True)
+@project_option
+@shown_by(_show_details)
+def show(name: str | None, window: int, where: Path | None) -> ModelDetails:
+    """Describe a model, by default the promoted one, and give its rescore clause."""
+    return open_project(where).model_show(name, window)
+
+
+def _show_verified(result: VerifyResult) -> None:
+    scores = result.scores
+    say(f"{result.model} on {result.server}: {scores.equal:,} of {scores.rows:,} scores equal XGBoost's.")
+    if result.absent_features:
+        say(
+            f"When a feature does not match, {result.absent_features} here. esltr's models do not depend on that."
+        )
+    say(
+        f"Problem: {result.problem}"
+        if result.problem
+        else "Its feature values are as they were in training.",
+        bold=not result.ok,
+    )
+
+
+@model.command()
+@click.argument("name", required=False)
+@project_option
+@shown_by(_show_verified)
+def verify(name: str | None, where: Path | None) -> VerifyResult:
+    """Check a model's feature values and scores again, as after an upgrade."""
+    return open_project(where).model_verify(name)
+
+
+def _show_promotion(result: Promotion) -> None:
+    replaced = f", in place of {result.previous}" if result.previous not in (None, result.model) else ""
+    say(f"{result.model} is promoted{replaced}.")
+    show_scorer(result.scorer)
+
+
+@model.command()
+@click.argument("name")
+@project_option
+@shown_by(_show_promotion)
+def promote(name: str, where: Path | None) -> Promotion:
+    """Promote a model, once its scores are verified."""
+    return open_project(where).model_promote(name)
+
+
+@model.command()
+@project_option
+@shown_by(_show_promotion)
+def rollback(where: Path | None) -> Promotion:
+    """Return to the model that was promoted before."""
+    return open_project(where).model_rollback()
+
+
+def _show_import(result: ImportResult) -> None:
+    absent = "0" if result.absent == "zero" else "missing"
+    say(
+        f"Imported {result.model}, with {len(result.features)} features; one that does not match is {absent} to it."
+    )
+    say(
+        f"Its scores equal XGBoost's on all {result.verified_rows:,} rows checked. Next: esltr evaluate, esltr deploy"
+    )
+
+
+@model.command("import")
+@click.argument("file", type=FILE)
+@click.option(
+    "--featureset", metavar="FILE", help="The set that it was trained on.  [default: the project's]"
+)
+@pairs_option("--rename", "OLD=NEW", "The set's name for one of the model's features.")
+@click.option(
+    "--absent",
+    type=click.Choice(["zero", "missing"]),
+    help="What it was trained with where a feature did not match.  [default: as its trees tell]",
+)
+@project_option
+@shown_by(_show_import)
+def import_(
+    file: Path, featureset: str | None, rename: dict[str, str], absent: Absent | None, where: Path | None
+) -> ImportResult:
+    """Take in an XGBoost model, saved or dumped as JSON, and verify it."""
+    return open_project(where).model_import(file, featureset, rename, absent)
+
+
+@model.command()
+@click.argument("name")
+@project_option
+@shown_by(lambda result: say(f"Deleted {result.deleted}."))
+def delete(name: str, where: Path | None) -> Deletion:
+    """Delete a model that is not in use, from the cluster and the workspace."""
+    return open_project(where).model_delete(name)
+
+
+COMMANDS: list[click.Command] = [model]

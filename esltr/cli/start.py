@@ -1,0 +1,121 @@
+"""`demo`, `init` and `check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esltr.cli.command import FILE, FOLDER, open_project, project_option, shown_by
+from esltr.cli.terminal import say
+
+if TYPE_CHECKING:
+    from esltr.demo import DemoResult
+    from esltr.project.checking import CheckResult
+    from esltr.project.starting import InitResult
+
+_SCORER = click.option(
+    "--scorer", type=click.Choice(["plugin", "local"]), help="[default: the plugin, if the cluster has it]"
+)
+
+
+def _show_demo(result: DemoResult) -> None:
+    from esltr.cli.report import show_report
+    from esltr.cli.training import show_evaluation, show_scorer
+
+    say(f"{result.documents:,} documents on {result.server}. All searchers and clicks are simulated.")
+    say(f"{result.model} was trained on {result.logged_searches:,} searches.")
+    show_scorer(result.scorer)
+    say()
+    show_evaluation(result.evaluation)
+    say()
+    show_report(result.report)
+    say()
+    say(f"The project is in {result.project}. To go on:", bold=True)
+    say(f"  cd {result.project}")
+    say(f"  esltr search {result.example} --vs bm25")
+    say("  esltr serve          # then open /ui")
+    say("  esltr engine down    # when you are done")
+
+
+@click.command()
+@click.argument("folder", type=FOLDER, default="esltr-demo")
+@click.option("--docs", type=FILE, help="Your own documents, as JSON Lines with an id each.")
+@click.option("--judgments", type=FILE, help="What the simulated searchers want of those documents.")
+@click.option("--cluster", metavar="URL", help="[default: the local engine, started if need be]")
+@_SCORER
+@click.option(
+    "--searches", type=click.IntRange(500), default=30_000, show_default=True, help="In the click log."
+)
+@click.option(
+    "--live-searches", type=click.IntRange(1), default=6_000, show_default=True, help="In the test."
+)
+@click.option("--seed", type=click.IntRange(0), default=0)
+@shown_by(_show_demo)
+def demo(**arguments: Any) -> DemoResult:
+    """Run the whole loop from nothing, with simulated searchers.
+
+    It leaves a project in FOLDER (default: esltr-demo) to go on with.
+    """
+    from esltr.demo import run_demo
+
+    return run_demo(**arguments)
+
+
+def _show_init(result: InitResult) -> None:
+    from esltr.cli.training import show_scorer
+
+    say(
+        f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features, for {result.server}."
+    )
+    show_scorer(result.scorer)
+    say(f"Next: make `query` your site's own, put the click log at {result.clicks}, and run `esltr check`.")
+
+
+@click.command()
+@click.option("--cluster", required=True, metavar="URL")
+@click.option("--index", required=True, metavar="NAME", help="The index or alias that the site searches.")
+@click.option("-C", "--project", "folder", type=FOLDER, default=".", help="[default: this folder]")
+@click.option("--clicks", default="logs/*.jsonl", metavar="GLOB", show_default=True, help="The click log.")
+@click.option("--query", type=FILE, help="The site's query, with \"{{keywords}}\" for the searcher's text.")
+@click.option("--featureset", metavar="FILE", help="Start from this set, or from films, products or wiki.")
+@_SCORER
+@click.option("--ca-file", type=FILE, help="The authority that signed the cluster's certificate.")
+@shown_by(_show_init)
+def init(**arguments: Any) -> InitResult:
+    """Start a project, with a feature set made from the index's mapping."""
+    from esltr.project.starting import init
+
+    return init(**arguments)
+
+
+def _show_check(result: CheckResult) -> None:
+    from esltr.cli.labels import show_audit
+
+    if result.server:
+        scorer = f"; the scorer is {result.scorer}" if result.scorer else ""
+        say(f"{result.server}, {'with' if result.plugin else 'without'} the plugin{scorer}.")
+    if result.documents is not None and result.features:
+        say(f"{result.documents:,} documents, and {result.features} features.")
+    if result.clicks:
+        say()
+        show_audit(result.clicks)
+    say()
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+    for problem in result.problems:
+        say(f"Problem: {problem}", bold=True)
+    if result.ok:
+        say("Nothing is in the way. Next: esltr run")
+
+
+@click.command()
+@project_option
+@shown_by(_show_check)
+def check(where: Path | None) -> CheckResult:
+    """Find what is wrong with the cluster, the feature set or the click log."""
+    return open_project(where).check()
+
+
+COMMANDS: list[click.Command] = [demo, init, check]

@@ -1,0 +1,200 @@
+"""`log`, `train`, `evaluate`, `deploy` and `run`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from esltr.cli.command import FILE, open_project, project_option, scheduler_option, shown_by
+from esltr.cli.terminal import say, table
+
+if TYPE_CHECKING:
+    from esltr.project.deploying import DeployResult
+    from esltr.project.evaluating import Evaluation
+    from esltr.project.features import LogResult
+    from esltr.project.running import RunResult
+    from esltr.project.training import TrainResult
+    from esltr.training.metrics import Difference
+
+
+def show_scorer(scorer: str) -> None:
+    if scorer == "local":
+        say("The scorer is local: the model is served only through esltr, and the cluster does not have it.")
+
+
+def _show_log(result: LogResult) -> None:
+    cached = len(result.features) - len(result.fetched)
+    say(
+        f"Logged {len(result.features)} features ({cached} from the cache) for {result.queries:,} queries: "
+        f"{result.rows:,} rows, {result.deep_rows:,} of them from deep in BM25's ranking."
+    )
+    if result.missing_docs:
+        say(f"Left out {result.missing_docs:,} rows whose documents are not in the index.")
+    if result.too_long:
+        say(f"Left out {result.too_long:,} rows whose queries have more words than the cluster takes.")
+
+
+@click.command()
+@scheduler_option
+@project_option
+@shown_by(_show_log)
+def log(scheduler: str | None, where: Path | None) -> LogResult:
+    """Log feature values for the labels. What is cached is not asked for again."""
+    return open_project(where).log(scheduler)
+
+
+def _show_train(result: TrainResult) -> None:
+    say(
+        f"Trained {result.model} on {result.queries:,} queries: {result.trees} trees, after {result.trials} trials."
+    )
+    table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
+    if result.dropped:
+        say(f"Left out, since they do not pay: {', '.join(result.dropped)}")
+    if result.added_ms is not None:
+        say(f"It adds {result.added_ms:.1f} ms to the median search at window 1024.")
+    if result.cut_short:
+        say("Tuning ran out of time, so a faster machine might give another model.")
+
+
+@click.command()
+@click.option(
+    "--latency-budget",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MS",
+    help="The most that the model may add to the median search, at window 1024.",
+)
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="[default: the config's]")
+@scheduler_option
+@project_option
+@shown_by(_show_train)
+def train(
+    latency_budget: float | None, seed: int | None, scheduler: str | None, where: Path | None
+) -> TrainResult:
+    """Train a model on the logged features."""
+    return open_project(where).train(latency_budget, seed, scheduler)
+
+
+def _with_interval(mean: float, over: Difference) -> str:
+    if not (over.wins or over.losses):
+        return f"{mean:.3f}"
+    interval = f" [{over.low:+.3f}, {over.high:+.3f}]" if over.low is not None else ""
+    return f"{mean:.3f}\n{over.delta:+.3f}{interval}"
+
+
+def show_evaluation(result: Evaluation) -> None:
+    by = f"judged by {result.judgments}" if result.judgments else "judged by their clicks"
+    say(
+        f"On {result.queries:,} queries that it was not trained on, {by}, with the gain over BM25 and its 95% interval:"
+    )
+    table(
+        ["Ranker", "nDCG@10", "MRR", "MAP", "Unjudged"],
+        [
+            (
+                each.ranker,
+                *(_with_interval(getattr(each, metric), over) for metric, over in each.over_bm25.items()),
+                f"{each.unjudged:.0%}",
+            )
+            for each in result.rankers
+        ],
+    )
+    if result.trained_on:
+        say(f"Left out {result.trained_on:,} judged queries that the model was trained on.")
+
+
+def _show_movers(result: Evaluation) -> None:
+    show_evaluation(result)
+    widest = next(each for each in reversed(result.rankers) if each.ranker.startswith("ltr"))
+    if movers := [*widest.gained, *reversed(widest.lost)]:
+        say()
+        table(
+            [f"Most gained and lost, {widest.ranker}", "nDCG@10"],
+            [(each.query, f"{each.delta:+.3f}") for each in movers],
+        )
+    if result.loses_to:
+        say(f"{result.model} loses to {result.loses_to}.", bold=True)
+
+
+@click.command()
+@click.argument("model", required=False)
+@click.option(
+    "--judgments", type=FILE, help="RankLib, TREC qrels or a table, in place of the held-out labels."
+)
+@project_option
+@shown_by(_show_movers)
+def evaluate(model: str | None, judgments: Path | None, where: Path | None) -> Evaluation:
+    """Compare a model, by default the newest, with BM25 on held-out queries."""
+    return open_project(where).evaluate(model, judgments)
+
+
+def _show_cost(result: DeployResult) -> None:
+    where = "The plugin's" if result.scorer == "plugin" else "The served"
+    say(f"{where} scores equal XGBoost's on all {result.verified_rows:,} rows checked.")
+    table(
+        ["Ranker", "p50", "p99", "Added"],
+        [
+            (name, *(f"{ms:.1f} ms" for ms in (each.p50, each.p99, each.added)))
+            for name, each in result.latency.items()
+        ],
+    )
+
+
+def _show_deploy(result: DeployResult) -> None:
+    _show_cost(result)
+    say()
+    costs = sorted(result.feature_ms.items(), key=lambda cost: -(cost[1] or 0))
+    table(
+        ["Feature", "At window 1024"], [(name, None if ms is None else f"{ms:.2f} ms") for name, ms in costs]
+    )
+    say(f"{result.model} is {'promoted' if result.promoted else 'ready, but not promoted'}.", bold=True)
+    show_scorer(result.scorer)
+
+
+@click.command()
+@click.argument("model", required=False)
+@click.option("--no-promote", is_flag=True, help="Upload, verify and time it, and no more.")
+@project_option
+@shown_by(_show_deploy)
+def deploy(model: str | None, no_promote: bool, where: Path | None) -> DeployResult:
+    """Upload a model, by default the newest, and promote it if its scores equal XGBoost's."""
+    return open_project(where).deploy(model, not no_promote)
+
+
+def _show_run(result: RunResult) -> None:
+    from esltr.cli.labels import show_labels
+
+    shows = {
+        "label": show_labels,
+        "log": _show_log,
+        "train": _show_train,
+        "deploy": _show_cost,
+        "evaluate": show_evaluation,
+    }
+    for step, show in shows.items():
+        done = getattr(result, step)
+        say(step if done else f"{step}: up to date", bold=True)
+        if done:
+            show(done)  # type: ignore[operator]
+            say()
+    if result.held_back:
+        say(f"{result.model} is not promoted: {result.held_back}.", bold=True)
+        say(f"To promote it all the same: esltr model promote {result.model}")
+    else:
+        say(f"{result.model} is promoted. Next: esltr serve", bold=True)
+        show_scorer(result.scorer)
+
+
+@click.command()
+@scheduler_option
+@project_option
+@shown_by(_show_run)
+def run(scheduler: str | None, where: Path | None) -> RunResult:
+    """Label, log, train, deploy and evaluate, skipping what is up to date.
+
+    A model that loses to BM25, or to the promoted one, is not promoted.
+    """
+    return open_project(where).run(scheduler)
+
+
+COMMANDS: list[click.Command] = [log, train, evaluate, deploy, run]
