@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,14 +34,14 @@ def _show_demo(result: DemoResult) -> None:
     show_report(result.report)
     say()
     say(f"The project is in {result.project}. To go on:", bold=True)
-    say(f"  cd {result.project}")
-    say(f"  esltr search {result.example} --vs bm25")
+    say(f"  cd {shlex.quote(str(result.project))}")
+    say(f"  esltr search {shlex.quote(result.example)} --vs bm25")
     say("  esltr serve          # then open /ui")
     say("  esltr engine down    # when you are done")
 
 
 @click.command()
-@click.argument("folder", type=FOLDER, default="esltr-demo")
+@click.argument("folder", type=FOLDER, required=False)
 @click.option("--docs", type=FILE, help="Your own documents, as JSON Lines with an id each.")
 @click.option("--judgments", type=FILE, help="What the simulated searchers want of those documents.")
 @click.option("--cluster", metavar="URL", help="[default: the local engine, started if need be]")

@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 import orjson
-import pyarrow as pa
 
 from esltr.cluster.client import Cluster, path_of
 from esltr.cluster.replies import root_cause
 from esltr.core import progress
 from esltr.core.errors import InputError
-from esltr.core.files import Json, digest
+from esltr.core.files import Json, digest, write_text
+from esltr.sandbox.simulate import Truth
 
 DOCS_A_REQUEST = 2000
 _ID_KEYS = ("_id", "id", "doc_id", "docid", "docno")
@@ -62,23 +62,28 @@ def load(cluster: Cluster, index: str, path: Path, shards: int = 1) -> int:
     return count
 
 
-def topics(judgments: pa.Table) -> dict[str, float]:
+def topics(truth: Truth) -> dict[str, float]:
     """A number in [0, 1) for each query, the same for queries that are about the same document.
 
     To split by it keeps near-duplicates such as "alien" and "alien film" on one side. A query is taken to be
     about that one of its best documents which the most queries want.
     """
-    best: dict[str, tuple[float, list[str]]] = {}
-    for query, doc, grade in zip(
-        *(judgments[name].to_pylist() for name in ("query", "doc", "grade")), strict=True
-    ):
-        if query not in best or grade > best[query][0]:
-            best[query] = (grade, [])
-        if grade == best[query][0]:
-            best[query][1].append(doc)
-    wanted = Counter(doc for _, docs in best.values() for doc in docs)
-    about = {query: max(docs, key=lambda doc: (wanted[doc], doc)) for query, (_, docs) in best.items()}
+    highest = {query: max(docs.values()) for query, docs in truth.items()}
+    best = {query: [doc for doc in docs if docs[doc] == highest[query]] for query, docs in truth.items()}
+    wanted = Counter(doc for docs in best.values() for doc in docs)
+    about = {query: max(docs, key=lambda doc: (wanted[doc], doc)) for query, docs in best.items()}
     return {query: int(digest(doc), 16) / 16**12 for query, doc in about.items()}
+
+
+def write_truth(path: Path, truth: Truth) -> Path:
+    """As judgments in JSON Lines."""
+    rows = (
+        {"query": query, "doc": doc, "grade": grade}
+        for query, docs in truth.items()
+        for doc, grade in docs.items()
+    )
+    write_text(path, "".join(orjson.dumps(row).decode() + "\n" for row in rows))
+    return path
 
 
 def _document(line: str, path: Path, number: int) -> tuple[str, Json]:
