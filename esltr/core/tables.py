@@ -21,9 +21,10 @@ LABELS = pa.schema(
         "clicks": pa.int64(),
         "examinations": pa.float64(),
         "confidence": pa.float64(),  # in [0, 1]: how much of the label is evidence and not prior
-        "searches": pa.int64(),  # of the whole query group
+        "searches": pa.int64(),  # of the query group, with these parameters
         "first_seen": pa.timestamp("us", "UTC"),  # the query group's first search; null without times
         "params": pa.string(),  # the other template parameters as a JSON object, keys sorted; "{}" for none
+        "group": pa.string(),  # what the group's spellings have in common: their stems, run together
     }
 )
 """One row for each query group, set of parameters and document."""

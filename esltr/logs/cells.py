@@ -67,7 +67,7 @@ def time_sql(db: Database, table: str, cell: str, pattern: str | None, where: ob
         parsed = f"try_strptime(trim({cell}), {literal(pattern)})::TIMESTAMP"
     else:
         parsed = f"standard_time({cell})"
-        start = f"(SELECT {cell} FROM {table} LIMIT 2000) AS source"
+        start = f"(SELECT {cell} FROM {table} AS source LIMIT 2000) AS source"
         if row(db, f"SELECT bool_or({parsed} IS NULL AND NOT is_missing({cell})) FROM {start}")[0]:
             parsed = _spelled_time(db, table, cell, where)
     advice = "', which is not a known form of time. Give its pattern as log_format.time_format'"

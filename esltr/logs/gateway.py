@@ -100,7 +100,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
         ("orphan check-ins", "rows", "sum(stray_checkins)"),
     ):
         log.remove(rule, unit, row(db, f"SELECT {amount} FROM gateway")[0])
-    cells = {name: f"source.{identifier(name)}" for name in COLUMNS}
+    cells = {name: f"source.{identifier(name)}" for name in COLUMNS if name != "line"}
     if timed:
         cells["dwell"] = "[coalesce(seconds, 0) FOR seconds IN coalesce(source.dwell, [])]"
     return select_searches("(FROM gateway WHERE pages > 0)", where, **cells)

@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import duckdb
-
 from esltr.core.errors import InputError
 from esltr.core.progress import task
 from esltr.core.settings.labels import LogFormat
@@ -17,7 +15,7 @@ from esltr.logs.cells import MACROS
 from esltr.logs.database import database
 from esltr.logs.gateway import is_gateway_log, read_gateway
 from esltr.logs.searchlog import Params, SearchLog, select_searches
-from esltr.logs.sources import Source, check_json_lines, find_files, inspect
+from esltr.logs.sources import Source, check_json_lines, find_files, inspect, located
 
 if TYPE_CHECKING:
     from esltr.cluster.client import Cluster
@@ -46,17 +44,11 @@ def open_log(
         files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
         shapes = {file: inspect(file, lambda row: bool(_layout(row, log.format))) for file in files}
         sources = {file: source for file, source in shapes.items() if source}
-        try:
+        with located({file: source for file, source in sources.items() if not is_gateway_log(source)}):
             with task("Reading the log"):
                 selects = list(_read(log, sources)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
             db.execute(f"CREATE VIEW searches AS {' UNION ALL '.join(selects)}")
             yield log
-        except duckdb.Error as error:
-            if "Malformed JSON" in str(error) or "maximum_object_size" in str(error):
-                for file, source in sources.items():
-                    if source.kind == "json" and not is_gateway_log(source):
-                        check_json_lines(file)
-            raise
 
 
 def indexed(logs: Logs) -> list[str]:

@@ -20,6 +20,7 @@ COLUMNS = {
     "group": "VARCHAR",
     "teams": "VARCHAR[]",  # for each hit; a null list where the search was not interleaved
     "params": "VARCHAR",  # the declared template parameters as a JSON object, keys sorted
+    "line": "BIGINT",  # puts searches of one time in order, where the view's order is not the file's
     # Only the gateway's log has the rest.
     "experiment": "VARCHAR",
     "pages": "INTEGER",  # how many different pages were served
@@ -60,6 +61,11 @@ class SearchLog:
     def count(self, rule: str) -> int:
         """How much a rule removed, such as `orphan clicks`."""
         return sum(line.count for line in self.removed if line.rule == rule)
+
+    @property
+    def ledger(self) -> list[Removal]:
+        """The rules that removed something."""
+        return [line for line in self.removed if line.count]
 
     @property
     def shuffle_groups(self) -> set[str]:

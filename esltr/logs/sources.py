@@ -7,6 +7,7 @@ import gzip
 import re
 import shutil
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,12 +17,13 @@ from os import PathLike
 from pathlib import Path
 from tempfile import mkstemp
 
+import duckdb
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from esltr.core.errors import InputError
-from esltr.logs.database import identifier, literal, literals
+from esltr.logs.database import cause_of, identifier, literal, literals
 
 MAX_LINE_BYTES = 2 * 2**20
 SAMPLE_LINES = 200
@@ -146,6 +148,32 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
         for separator in ",\t;|"
     ]
     return next(filter(is_header, rows), max(rows[:40], key=lambda row: len(row.names)))
+
+
+@contextmanager
+def located(sources: Mapping[Path, Source]) -> Iterator[None]:
+    """Give the file and line of a fault that a scan meets inside this block. A scan counts no lines."""
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        cause = cause_of(error)
+        texts = {file: source for file, source in sources.items() if source.kind != "parquet"}
+        if refused := re.search(r': ((?:the column|a search|the search) .*?("(?:[^"\\]|\\.)*").*)', cause):
+            cell = re.compile(rf'(^|[\s,;|:"\[]){re.escape(orjson.loads(refused[2]))}($|[\s,;|"\]}}])')
+            for file, source in texts.items():
+                for number, line in enumerate(lines_of(file), 1):
+                    if cause.startswith(str(next(f for f in texts if texts[f] == source))) and (
+                        number > source.skip and cell.search(line)
+                    ):
+                        raise InputError(refused[1], file, number) from None
+        elif re.search("JSON|maximum_object_size|unicode|line size|GZIP", cause, re.IGNORECASE):
+            for file, source in texts.items():
+                check_json_lines(file) if source.kind == "json" else deque(lines_of(file), 0)
+        if isinstance(error, OSError):  # Arrow's name for any fault of a stream
+            raise KeyboardInterrupt if "INTERRUPT" in str(error) else InputError(cause) from None
+        raise
 
 
 def _object(line: str) -> dict[str, object] | None:

@@ -75,7 +75,7 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
     log.remove("results without a document or a rank", "rows", unplaced)
 
     key = "search, session, query, CASE WHEN search IS NULL THEN time END"
-    _gather(log, table, "shown", key)
+    _gather(log, table, "(SELECT *, rowid AS line FROM shown)", key)
     # Without an id or a time, a rank that comes twice is the same query searched again.
     twice = "(ranks < len(hits) OR time IS NULL AND search IS NULL AND ranks < rows)"
     if count(db, f"{table} WHERE {twice}"):
@@ -96,7 +96,7 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
             "not, and a `search` column that is the same on all the rows of one search",
             where,
         )
-    names = ("query", "hits", "clicks", "dwell", "session", "time", "group", "teams", "params")
+    names = ("query", "hits", "clicks", "dwell", "session", "time", "group", "teams", "params", "line")
     return select_searches(table, where, **{name: f"source.{identifier(name)}" for name in names})
 
 
@@ -105,7 +105,7 @@ def _gather(log: SearchLog, table: str, rows: str, key: str) -> None:
     select = f"""
         WITH gathered AS (
             SELECT query, session, any_value(search) AS search, min(time) AS time, min("group") AS "group",
-                min(params) AS params, count(*) AS rows, max(rank) AS deepest, count(team) > 0 AS drafted,
+                min(params) AS params, min(line) AS line, count(*) AS rows, max(rank) AS deepest, count(team) > 0 AS drafted,
                 list_sort(list((rank, doc, team))) AS shown,
                 list_sort(list((time, rank, doc, dwell)) FILTER (clicked)) AS chosen
             FROM part GROUP BY {key}),

@@ -1,7 +1,121 @@
-"""`label` and `calibrate`."""
+"""`label`, `calibrate`, and the part of `check` that audits the click log."""
 
-from esltr.project.base import ProjectBase
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from esltr.core.errors import InputError
+from esltr.core.files import Json
+from esltr.core.settings.labels import LabelSettings, LogFormat
+from esltr.core.workspace import is_current, stamps, write_manifest
+from esltr.project.features import Features
+
+if TYPE_CHECKING:
+    from esltr.clicks.cleaning import Rules
+    from esltr.clicks.labels import LabelResult
+    from esltr.logs.searchlog import SearchLog
+
+File = str | PathLike[str]
 
 
-class Labelling(ProjectBase):
-    pass
+def label(
+    logs: File | Sequence[File],
+    output: File,
+    textbook: bool = False,
+    scheduler: str | None = None,
+    *,
+    language: str = "english",
+    format: LogFormat | None = None,
+    settings: LabelSettings | None = None,
+) -> LabelResult:
+    """Turn click logs into judgments, without a project. The ending of `output` names its format."""
+    from esltr.clicks.cleaning import Rules
+    from esltr.clicks.labels import label_log
+    from esltr.logs.read import open_log
+
+    logs = _listed(logs)
+    rules = Rules(settings or LabelSettings(), language, textbook)
+    with open_log(logs, format, near=_folder_for(Path(output), logs)) as log:
+        return label_log(log, rules, Path(output), scheduler)
+
+
+class Labelling(Features):
+    def label(
+        self,
+        logs: File | Sequence[File] = (),
+        output: File | None = None,
+        textbook: bool = False,
+        scheduler: str | None = None,
+    ) -> LabelResult:
+        """Turn the project's click log, or these logs, into the workspace's labels, or into `output`.
+
+        `scheduler` is the address of a Dask scheduler whose workers see the output's folder at the same path.
+        """
+        from esltr.clicks.labels import label_log
+
+        logs, root = self._logs(logs)
+        path = Path(output or self.workspace.labels)
+        inputs = self._label_inputs(logs, root)
+        with self._open_log(logs, root, _folder_for(path, logs, root)) as log:
+            result = label_log(log, self._rules(textbook), path, scheduler)
+        if not output:
+            write_manifest(path, inputs, self._label_settings(textbook), result)
+        return result
+
+    def labels_are_current(self) -> bool:
+        """Whether `label` would give what it gave last."""
+        return is_current(self.workspace.labels, self._label_inputs(*self._logs()), self._label_settings())
+
+    def _logs(self, given: File | Sequence[File] = ()) -> tuple[Sequence[File], Path]:
+        """The logs to read, and the folder that their names start from."""
+        if given:
+            return _listed(given), Path()
+        if not self.config.clicks:
+            raise InputError("the project has no click log. Name one as `clicks`", self.file)
+        return self.config.clicks, self.root
+
+    def _open_log(self, logs: Sequence[File], root: Path, near: Path) -> AbstractContextManager[SearchLog]:
+        from esltr.logs.read import indexed, open_log
+
+        cluster = self.cluster if indexed(logs) else None
+        return open_log(logs, self.config.log_format, self.config.params, root, cluster, near)
+
+    def _rules(self, textbook: bool = False) -> Rules:
+        from esltr.clicks.cleaning import Rules
+
+        return Rules(self.config.labels, self.config.language, textbook)
+
+    def _label_inputs(self, logs: Sequence[File], root: Path) -> Json:
+        from esltr.logs.read import indexed, log_files
+        from esltr.logs.ubi import indices_of
+
+        inputs: Json = {"files": stamps(log_files(logs, root))}
+        if indices := [index for name in indexed(logs) for index in indices_of(name)]:
+            from esltr.features.index import fingerprint
+
+            inputs["indices"] = [fingerprint(self.cluster, index) for index in indices]
+        return inputs
+
+    def _label_settings(self, textbook: bool = False) -> Json:
+        chosen = self.config.model_dump(mode="json", include={"labels", "log_format", "language", "params"})
+        return {**chosen, "textbook": textbook}
+
+
+def _listed(logs: File | Sequence[File]) -> Sequence[File]:
+    return [logs] if isinstance(logs, str | PathLike) else logs
+
+
+def _folder_for(output: Path, logs: Sequence[File], root: Path = Path()) -> Path:
+    """The output's folder, once it is known that the output can be written and would replace no log."""
+    from esltr.logs.export import writer_for
+    from esltr.logs.read import log_files
+
+    writer_for(output)
+    if any(file.resolve() == output.resolve() for file in log_files(logs, root)):
+        raise InputError("this is one of the logs to be read. Choose another place for the labels", output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    return output.parent

@@ -11,8 +11,8 @@ from esltr.project.labelling import Labelling
 from esltr.project.training import Training, TrainResult
 
 if TYPE_CHECKING:
+    from esltr.clicks.labels import LabelResult
     from esltr.project.features import LogResult
-    from esltr.project.labelling import LabelResult
 
 
 @dataclass(frozen=True)

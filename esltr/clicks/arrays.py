@@ -1,0 +1,39 @@
+"""Between Arrow's strings and lists and numpy's numbers."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+def encoded(values: pa.Array | Ints) -> tuple[Ints, pa.Array]:
+    """A number for each value, in the order of first appearance, and the value of each number."""
+    found = pc.dictionary_encode(values)
+    return found.indices.to_numpy().astype(np.int64), found.dictionary
+
+
+def lengths_of(lists: pa.Array) -> Ints:
+    lengths: Ints = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
+    return lengths
+
+
+def starts_of(lengths: Ints) -> Ints:
+    return np.cumsum(lengths) - lengths
+
+
+def owners_of(lengths: Ints) -> Ints:
+    """For each element of lists with these lengths, the number of its list."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def places_of(lengths: Ints) -> Ints:
+    """For each element of lists with these lengths, its place in its list, from 0."""
+    return np.arange(lengths.sum()) - np.repeat(starts_of(lengths), lengths)
+
+
+def sums(group: Ints, values: Floats | Flags, groups: int = 0) -> Floats:
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)

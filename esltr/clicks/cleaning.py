@@ -1,0 +1,101 @@
+"""The rules that remove searches and clicks, each with its line in the ledger."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from esltr.clicks.arrays import lengths_of, owners_of, sums
+from esltr.clicks.spool import ENDS_SESSION, REPEATED, ROBOT, Shard
+from esltr.core.settings.labels import LabelSettings
+
+Ledger = Counter[tuple[str, str]]
+"""How much was removed, for each rule and unit."""
+
+NEVER = np.iinfo(np.int64).max
+SHORT, KEPT = 1, 2
+"""A click's level is 1, and 1 more for each dwell threshold that it reaches. A last click is above them all."""
+LEVELS = 16
+
+
+@dataclass(frozen=True)
+class Rules:
+    settings: LabelSettings
+    language: str
+    textbook: bool = False
+    """No cleaning and no grouping."""
+    thresholds: tuple[float, ...] = ()
+    """Seconds of dwell, rising, to tell apart in place of the settings' one."""
+
+
+def cleaned(shard: Shard, rules: Rules, ledger: Ledger) -> pa.RecordBatch:
+    """A row for each distinct page and set of clicks, with its `weight`, in an order that the log's is not.
+
+    Each of its `clicks` is a place on the page times LEVELS, plus the click's level.
+    """
+    parts = [
+        _collapsed(_with_clicks(*_searches(chunk, marks, rules, ledger), rules, ledger))
+        for chunk, marks in shard.chunks()
+    ]
+    return _collapsed(pa.concat_batches(parts)) if parts[1:] else parts[0]
+
+
+def _searches(
+    chunk: pa.RecordBatch, marks: NDArray[np.uint8], rules: Rules, ledger: Ledger
+) -> tuple[pa.RecordBatch, NDArray[np.uint8]]:
+    blank = pc.equal(pc.utf8_trim_whitespace(chunk["query"]), "").to_numpy(zero_copy_only=False)
+    faults = {"searches without a query": blank, "searches without results": lengths_of(chunk["hits"]) == 0}
+    if not rules.textbook:
+        robots = f"sessions of more than {rules.settings.max_session_searches} searches"
+        faults = {"repeated events": marks & REPEATED > 0, robots: marks & ROBOT > 0, **faults}
+    kept = np.ones(len(chunk), bool)
+    for rule, faulty in faults.items():
+        ledger[rule, "searches"] += int((faulty & kept).sum())
+        kept &= ~faulty
+    return (chunk, marks) if kept.all() else (chunk.filter(kept), marks[kept])
+
+
+def _with_clicks(
+    chunk: pa.RecordBatch, marks: NDArray[np.uint8], rules: Rules, ledger: Ledger
+) -> pa.RecordBatch:
+    """A document clicked twice counts once, at the higher level. An unknown dwell reaches every threshold."""
+    counts, timed = lengths_of(chunk["ranks"]), lengths_of(chunk["dwell"]) > 0
+    search, rank = owners_of(counts), chunk["ranks"].flatten().to_numpy().astype(np.int64)
+    dwell = np.full(len(rank), np.inf)
+    dwell[timed[search]] = chunk["dwell"].flatten().fill_null(np.inf).to_numpy()
+    ledger["clicks on documents not shown", "clicks"] += int((rank == 0).sum())
+    search, rank, dwell = search[rank > 0], rank[rank > 0], dwell[rank > 0]
+
+    thresholds = (0,) if rules.textbook else rules.thresholds or (rules.settings.min_dwell,)
+    level = SHORT + np.searchsorted(thresholds, dwell, side="right")
+    ends = (marks & ENDS_SESSION > 0) | chunk["session"].is_null().to_numpy(zero_copy_only=False)
+    level[(np.diff(search, append=-1) != 0) & ends[search]] = KEPT + len(thresholds)
+    clicks = np.sort(search << 32 | (rank - 1) * LEVELS + level)
+    clicks = clicks[np.diff(clicks // LEVELS, append=-1) != 0]
+    ledger["repeated clicks", "clicks"] += len(rank) - len(clicks)
+
+    search, clicks = clicks >> 32, clicks & 0xFFFFFFFF
+    offsets = np.searchsorted(search, np.arange(len(chunk) + 1)).astype(np.int32)
+    codes = np.random.default_rng(0).integers(2**64, size=clicks.max(initial=0) + 1, dtype=np.uint64)
+    pattern = chunk["page"].to_numpy().copy()
+    np.add.at(pattern, search, codes[clicks])
+    return pa.record_batch(
+        {
+            **{name: chunk[name] for name in ("query", "params", "hits", "shuffled")},
+            "clicks": pa.ListArray.from_arrays(offsets, clicks),
+            "pattern": pattern,
+            "time": chunk["time"].fill_null(NEVER),
+            "weight": np.ones(len(chunk)),
+        }
+    )
+
+
+def _collapsed(searches: pa.RecordBatch) -> pa.RecordBatch:
+    _, first, same = np.unique(searches["pattern"].to_numpy(), return_index=True, return_inverse=True)
+    time = np.full(len(first), NEVER)
+    np.minimum.at(time, same, searches["time"].to_numpy())
+    kept = searches.drop_columns(["time", "weight"]).take(first).append_column("time", pa.array(time))
+    return kept.append_column("weight", pa.array(sums(same, searches["weight"].to_numpy())))

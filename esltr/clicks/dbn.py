@@ -1,0 +1,134 @@
+"""The dynamic Bayesian network click model (Chapelle and Zhang 2009), fitted by exact EM.
+
+A searcher examines the first result. She clicks an examined result with its attractiveness `a`, and is then
+satisfied with its satisfaction `s`. If she is not satisfied, she examines the next with the perseverance gamma.
+The relevance of a result is `a * s`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from esltr.clicks.arrays import Floats, owners_of, starts_of, sums
+from esltr.clicks.patterns import Pages
+
+TEXTBOOK_PERSEVERANCE, TEXTBOOK_STEPS = 0.9, 40
+MAX_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Beta:
+    """A prior, as the mean of `strength` observations that were never made."""
+
+    mean: Floats | float
+    strength: Floats | float
+
+    def updated(self, successes: Floats, trials: Floats) -> Floats:
+        """The posterior mean."""
+        return (self.mean * self.strength + successes) / (self.strength + trials)
+
+
+FLAT = Beta(0.5, 2.0)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the E step infers of the hidden events."""
+
+    examinations: Floats
+    satisfactions: Floats
+    decisions: float
+    """How often a searcher, not satisfied, had a further result to go on to."""
+    continuations: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    attractiveness: Floats
+    satisfaction: Floats
+    examinations: Floats
+    steps: int
+
+
+class Tails:
+    """Pages laid out for the E step.
+
+    Results down to the last click were surely examined, so only the tail below it needs inference. Pages are
+    sorted by the length of their tails, so those that reach any one depth are a prefix.
+    """
+
+    def __init__(self, pages: Pages):
+        self.pages = pages
+        clicks = np.flatnonzero(pages.clicked)
+        head = np.zeros(len(pages.length), np.int64)
+        np.maximum.at(head, owners_of(pages.length)[clicks], pages.rank[clicks] + 1)
+        self._surely_examined = pages.by_pair(pages.shown * (pages.rank < np.repeat(head, pages.length)))
+        order = np.argsort((head - pages.length).astype(np.int16), kind="stable")
+        tail, start = (pages.length - head)[order], (starts_of(pages.length) + head)[order]
+        self._weight = pages.weight[order]
+        self._clicked = np.flatnonzero(head[order])
+        self._last_click = pages.pair[start[self._clicked] - 1]
+        self._has_tail = tail[self._clicked] > 0
+        self._reaching = np.searchsorted(-tail, -np.arange(tail.max(initial=0)))
+        self._depths = [
+            slice(at, at + n) for at, n in zip(starts_of(self._reaching), self._reaching, strict=True)
+        ]
+        results = [start[:n] + depth for depth, n in enumerate(self._reaching)]
+        self._pair = pages.pair[np.concatenate([start[:0], *results])]
+        ended = np.count_nonzero(tail)
+        self._bottom = starts_of(self._reaching)[tail[:ended] - 1] + np.arange(ended)
+        self._searches = pages.weight[pages.length > 0].sum()
+
+    def expect(self, a: Floats, s: Floats, gamma: float) -> Expected:
+        # Going up: `quiet` is P(no click from here down | this is examined), and each result's cell
+        # becomes P(the next is examined | this is, and no click follows).
+        cells, quiet = (1 - a)[self._pair], np.ones(len(self._weight))
+        for depth, n in zip(self._depths[::-1], self._reaching[::-1], strict=True):
+            goes_on = gamma * quiet[:n]
+            either = goes_on + (1 - gamma)
+            np.multiply(cells[depth], either, out=quiet[:n])
+            np.divide(goes_on, either, out=cells[depth])
+        stops, goes_on = s[self._last_click], gamma * quiet[self._clicked]
+        share = self._weight[self._clicked] / (stops + (1 - stops) * (goes_on + (1 - gamma)))
+        satisfied, reading = share * stops, self._weight.copy()
+        reading[self._clicked] = share * (1 - stops) * goes_on
+        # Going down: each cell becomes its expected examinations.
+        for depth, n in zip(self._depths, self._reaching, strict=True):
+            cells[depth], reading = reading[:n], reading[:n] * cells[depth]
+        examinations = self._surely_examined + sums(self._pair, cells, len(a))
+        ends = (
+            cells[self._bottom].sum() + np.where(self._has_tail, satisfied, self._weight[self._clicked]).sum()
+        )
+        total = examinations.sum()
+        return Expected(
+            examinations, sums(self._last_click, satisfied, len(a)), total - ends, total - self._searches
+        )
+
+
+def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolerance: float) -> Fit:
+    """EM until no parameter moves by more than `tolerance`.
+
+    Counting only examinations as trials of `a` has the paper's fixed point, and reaches it in fewer steps.
+    """
+    tails, none = Tails(pages), np.zeros(pages.pairs)
+    a, s = attraction.updated(pages.clicks, pages.views), satisfaction.updated(none, none)
+    steps, moved = 0, np.inf
+    while moved > tolerance and steps < MAX_STEPS:
+        expected, before = tails.expect(a, s, gamma), (a, s)
+        a = attraction.updated(pages.clicks, expected.examinations)
+        s = satisfaction.updated(expected.satisfactions, pages.clicks)
+        steps, moved = (
+            steps + 1,
+            max(np.abs(a - before[0]).max(initial=0), np.abs(s - before[1]).max(initial=0)),
+        )
+    return Fit(a, s, expected.examinations, steps)
+
+
+def fit_textbook(pages: Pages, steps: int = TEXTBOOK_STEPS) -> Fit:
+    """The published EM: from 0.5, with a flat prior. An unexamined result attracts with its present `a`."""
+    tails, a, s = Tails(pages), np.full(pages.pairs, 0.5), np.full(pages.pairs, 0.5)
+    for _ in range(steps):
+        expected = tails.expect(a, s, TEXTBOOK_PERSEVERANCE)
+        a = FLAT.updated(pages.clicks + a * (pages.views - expected.examinations), pages.views)
+        s = FLAT.updated(expected.satisfactions, pages.clicks)
+    return Fit(a, s, expected.examinations, steps)

@@ -1,0 +1,158 @@
+"""From a search log to labels: learn from a sample of the queries, then fit each shard by itself."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from esltr.clicks import dbn
+from esltr.clicks.cleaning import Ledger, Rules
+from esltr.clicks.heldout import HeldOut, held_out
+from esltr.clicks.patterns import Pages, Patterns, read_patterns
+from esltr.clicks.priors import ClickModel, learn
+from esltr.clicks.spool import Shard, write_spool
+from esltr.core.errors import InputError
+from esltr.core.files import replacing
+from esltr.core.progress import note, task
+from esltr.core.tables import LABELS
+from esltr.core.workers import map_tasks
+from esltr.logs.database import THREADS
+from esltr.logs.export import writer_for
+from esltr.logs.searchlog import Removal, SearchLog
+
+TOP_GRADE = 10
+
+
+@dataclass(frozen=True)
+class LabelResult:
+    output: Path
+    searches: int
+    """As read, before cleaning."""
+    searches_used: int
+    clicks_used: int
+    spellings: int
+    queries: int
+    """Query groups, counted once for each set of parameters."""
+    labels: int
+    removed: list[Removal]
+    """The ledger."""
+    textbook: bool
+    model: ClickModel
+    steps: int
+    """The most EM steps that any query needed."""
+    held_out: HeldOut | None
+
+
+@dataclass(frozen=True)
+class Method:
+    """All that a worker needs besides its shard."""
+
+    rules: Rules
+    model: ClickModel
+    top: float = 1.0
+    """The relevance that earns the top grade."""
+
+    def fit(self, pages: Pages) -> dbn.Fit:
+        if self.rules.textbook:
+            return dbn.fit_textbook(pages)
+        return self.model.fit(pages, self.rules.settings.tolerance)
+
+
+def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None = None) -> LabelResult:
+    """Write the log's labels to `output`, in the format that its ending names."""
+    write = writer_for(output)
+    spool = write_spool(log, rules.language, rules.settings.max_session_searches)
+    if not spool.searches:
+        raise nothing_left(log)
+    with task("Learning the priors"):
+        method, scores = _learnt(spool.sample(), rules)
+    shards, totals, steps = spool.shards(), Counter[str](), 0
+    with task("Fitting the click model", len(shards)) as advance:
+        for ledger, counts, most in map_tasks(partial(_label_shard, method), shards, scheduler, THREADS):
+            for (rule, unit), count in ledger.items():
+                log.remove(rule, unit, count)
+            totals.update(counts)
+            steps = max(steps, most)
+            advance(1)
+    if not totals["clicks_used"]:
+        raise nothing_left(log)
+    if steps == dbn.MAX_STEPS:
+        note(f"Some labels still moved by more than labels.tolerance after {steps} steps of EM")
+    with task("Writing the labels"):
+        write(output, _labels_of(shards))
+    return LabelResult(
+        output, spool.searches, **totals, removed=log.ledger, textbook=rules.textbook, model=method.model,
+        steps=steps, held_out=scores,
+    )  # fmt: skip
+
+
+def nothing_left(log: SearchLog) -> InputError:
+    removed = "; ".join(f"{line.rule}: {line.count:,} {line.unit}" for line in log.ledger)
+    return InputError(
+        "the log has no click on a result that was shown, so there is nothing to learn from. "
+        + (f"Removed were {removed}" if removed else "If its clicks have another name, give it in log_format")
+    )
+
+
+def _learnt(sample: Shard, rules: Rules) -> tuple[Method, HeldOut | None]:
+    pages = read_patterns(sample, rules, Ledger()).pages
+    method = Method(rules, ClickModel() if rules.textbook else learn(pages))
+    if not rules.textbook and pages.clicks.any():
+        fit = method.fit(pages)
+        relevance = (fit.attractiveness * fit.satisfaction)[pages.clicks > 0]
+        method = Method(rules, method.model, float(np.quantile(relevance, 0.99)))
+    return method, held_out(pages, method.fit, method.model.perseverance, rules.settings.seed)
+
+
+def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], int]:
+    """Leave the shard's labels beside it. To do so twice does no harm."""
+    ledger, steps = Ledger(), 0
+    patterns = read_patterns(shard, method.rules, ledger)
+    first = clicks = 0
+    with replacing(_file_of(shard)) as draft, pa.ipc.new_stream(draft, LABELS) as written:
+        for pages in patterns.blocks():
+            fit = method.fit(pages)
+            written.write_batch(_labels(patterns, first, pages, fit, method))
+            first, clicks, steps = (
+                first + pages.pairs,
+                clicks + int(pages.clicks.sum()),
+                max(steps, fit.steps),
+            )
+    counts = {
+        "searches_used": int(patterns.pages.weight.sum()),
+        "clicks_used": clicks,
+        "spellings": len(patterns.spellings),
+        "queries": len(np.unique(patterns.pair_group)),
+        "labels": first,
+    }
+    return ledger, counts, steps
+
+
+def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: Method) -> pa.RecordBatch:
+    group, relevance = patterns.pair_group[first : first + pages.pairs], fit.attractiveness * fit.satisfaction
+    groups = patterns.groups.take(group)
+    columns = {
+        **{name: groups[name] for name in groups.column_names},
+        "doc": patterns.docs[first : first + pages.pairs],
+        "relevance": relevance,
+        "grade": np.rint(TOP_GRADE * np.minimum(relevance / method.top, 1)).astype(np.int32),
+        "views": pages.views.astype(np.int64),
+        "clicks": pages.clicks.astype(np.int64),
+        "examinations": fit.examinations,
+        "confidence": method.model.confidence(fit.examinations),
+    }
+    return pa.record_batch(columns, schema=LABELS).take(np.lexsort((-relevance, group)))
+
+
+def _labels_of(shards: list[Shard]) -> Iterator[pa.RecordBatch]:
+    for shard in shards:
+        with pa.OSFile(str(_file_of(shard))) as file:
+            yield from pa.ipc.open_stream(file)
+
+
+def _file_of(shard: Shard) -> Path:
+    return shard.folder / f"labels-{shard.name}.arrow"

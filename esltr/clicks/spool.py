@@ -1,0 +1,139 @@
+"""A log on disk, cut so that any worker can read a shard of whole query groups in bounded memory."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from esltr.clicks.arrays import Ints, encoded
+from esltr.clicks.grouping import check_language, keys_of
+from esltr.core.progress import task
+from esltr.logs.database import literals
+from esltr.logs.searchlog import SearchLog
+
+BUCKETS = 4096
+SEARCHES_A_FILE = 100_000
+HITS_A_SHARD = 2_500_000
+HITS_A_SAMPLE = 500_000
+
+REPEATED, ROBOT, ENDS_SESSION = 1, 2, 4
+"""What is known of a search only from the rest of its session."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    folder: Path
+    name: str
+    pieces: Sequence[tuple[int, int, int]]
+    """Each is a file's number, a first row and a count of rows."""
+
+    def chunks(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.uint8]]]:
+        """The searches, some at a time, with their session marks."""
+        waiting, hits = [], 0
+        for number, (file, start, rows) in enumerate(self.pieces, 1):
+            with pa.memory_map(str(self.folder / f"{file}.arrow")) as mapped:
+                waiting.append(pa.ipc.open_file(mapped).get_batch(0).take(np.arange(start, start + rows)))
+            hits += len(waiting[-1]["hits"].values)
+            if hits >= HITS_A_SHARD or number == len(self.pieces):
+                chunk, waiting, hits = pa.concat_batches(waiting), [], 0
+                yield chunk, np.load(self.folder / "marks.npy", mmap_mode="r")[chunk["row"].to_numpy()]
+
+
+@dataclass(frozen=True)
+class Spool:
+    """Files of searches, each sorted by bucket. All spellings of a query fall in one bucket."""
+
+    folder: Path
+    bounds: Ints
+    """For each file, the row at which each bucket starts, and then the file's length."""
+    hits: Ints
+    """For each bucket."""
+
+    @property
+    def searches(self) -> int:
+        return int(self.bounds[:, -1].sum())
+
+    def shards(self) -> list[Shard]:
+        _, starts = np.unique((np.cumsum(self.hits) - self.hits) // HITS_A_SHARD, return_index=True)
+        found = [self._shard([span]) for span in zip(starts, [*starts[1:], BUCKETS], strict=True)]
+        return [shard for shard in found if shard.pieces]
+
+    def sample(self) -> Shard:
+        """All of a small log. Of a large one, some query groups drawn by lot, passing over the largest."""
+        if self.hits.sum() <= HITS_A_SAMPLE:
+            return self._shard([(0, BUCKETS)])
+        small = self.hits <= max(HITS_A_SAMPLE / 10, np.median(self.hits[self.hits > 0]))
+        hits = self.hits * small
+        chosen = small & (np.cumsum(hits) - hits < HITS_A_SAMPLE)
+        return self._shard(
+            np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).tolist()
+        )
+
+    def _shard(self, spans: Sequence[Sequence[int]]) -> Shard:
+        pieces = [
+            (file, int(bounds[first]), int(bounds[end] - bounds[first]))
+            for file, bounds in enumerate(self.bounds)
+            for first, end in spans
+        ]
+        return Shard(self.folder, f"from-{spans[0][0]}", [piece for piece in pieces if piece[2]])
+
+
+def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spool:
+    """Scan the log, once."""
+    check_language(language)
+    select = f"""SELECT coalesce(query, '') AS query, params, hits, dwell, epoch_us(time) AS time, line,
+            [coalesce(list_position(hits, doc), 0) FOR doc IN clicks] AS ranks,
+            coalesce(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL, false) AS shuffled,
+            hash(query, params, hits, shuffled) AS page, if(session IS NULL, NULL, hash(session)) AS session,
+            hash(session, time, page, ranks) AS event, coalesce(list_max(ranks) > 0, false) AS clicked
+        FROM searches"""
+    writer = log.db.cursor()
+    writer.execute("""CREATE TABLE visits
+        (row BIGINT, session UBIGINT, time BIGINT, line BIGINT, event UBIGINT, clicked BOOLEAN)""")
+    bounds, hits, searches = [], np.zeros(BUCKETS, np.int64), 0
+    with task("Reading the log") as advance:
+        for file, batch in enumerate(log.db.sql(select).to_arrow_reader(SEARCHES_A_FILE)):
+            batch = batch.append_column("row", pa.array(np.arange(searches, searches + len(batch))))
+            if batch["session"].null_count < len(batch):
+                visits = batch.select(["row", "session", "time", "line", "event", "clicked"])
+                writer.from_arrow(visits).filter("session IS NOT NULL").insert_into("visits")
+            bucket = _buckets(batch["query"], language)
+            order = np.argsort(bucket, kind="stable")
+            bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
+            hits += np.bincount(bucket, np.diff(batch["hits"].offsets), BUCKETS).astype(np.int64)
+            batch = batch.drop_columns(["line", "event", "clicked"]).take(order)
+            with pa.ipc.new_file(log.scratch / f"{file}.arrow", batch.schema) as written:
+                written.write_batch(batch)
+            searches += len(batch)
+            advance(len(batch))
+        np.save(log.scratch / "marks.npy", _marks(log, searches, max_session_searches))
+    return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits)
+
+
+def _buckets(queries: pa.Array, language: str) -> NDArray[np.uint16]:
+    number, distinct = encoded(queries)
+    keys = keys_of(distinct, language).cast(pa.binary()).to_pylist()
+    return (np.fromiter(map(zlib.crc32, keys), np.int64, len(keys)) % BUCKETS).astype(np.uint16)[number]
+
+
+def _marks(log: SearchLog, searches: int, most: int) -> NDArray[np.uint8]:
+    marks = np.zeros(searches, np.uint8)
+
+    def mark(flag: int, select: str) -> None:
+        for batch in log.db.sql(select).to_arrow_reader():
+            marks[batch.column(0).to_numpy()] |= flag
+
+    log.db.execute("""CREATE TABLE repeats AS SELECT row FROM visits JOIN (
+            SELECT event, min(row) AS first FROM visits WHERE time IS NOT NULL GROUP BY event HAVING count(*) > 1)
+            USING (event) WHERE row > first;
+        CREATE VIEW once AS FROM visits ANTI JOIN repeats USING (row)""")
+    mark(REPEATED, "FROM repeats")
+    robots = f"SELECT session FROM once GROUP BY session HAVING count(*) > {most}"
+    mark(ROBOT, f"SELECT row FROM visits SEMI JOIN ({robots}) USING (session)")
+    moment = f"coalesce(time, 0)::HUGEINT * {2**48} + coalesce(line, row)"
+    mark(ENDS_SESSION, f"SELECT arg_max(row, {moment}) FROM once WHERE clicked GROUP BY session")
+    return marks
