@@ -5,12 +5,22 @@ from collections.abc import Mapping
 from esltr.core.files import Json
 from esltr.scoring.model import Model
 from esltr.scoring.named import WITH_SCORES, NamedQueries
-from esltr.scoring.templates import Params
+from esltr.scoring.templates import Params, Template
 
 WINDOWS = (20, 1024)
 
 QUERY_WEIGHT = 2.0**-100
 """Too small to change a model's score in float32, yet it keeps BM25's order outside the window."""
+
+_MATCHING = (
+    "query",
+    "post_filter",
+    "min_score",
+    "runtime_mappings",
+    "indices_boost",
+    "terminate_after",
+    "timeout",
+)
 
 
 class Ranker:
@@ -20,6 +30,8 @@ class Ranker:
     """What the request's URL must carry. OpenSearch takes these on `_search` only."""
     lean = False
     """Whether the request asks for ids alone, so that the page's documents need a second one."""
+    model: Model | None = None
+    window = 0
 
     def request(self, body: Json, params: Params, depth: int) -> Json:
         """The request that gives the first `depth` hits of the search `body`."""
@@ -32,6 +44,8 @@ class Ranker:
 
 class PluginRanker(Ranker):
     """The model in the cluster's rescore phase."""
+
+    model: Model
 
     def __init__(self, model: Model, window: int, store: str | None):
         self.model, self.window = model, window
@@ -51,7 +65,7 @@ class LocalRanker(Ranker):
 
     url_params = WITH_SCORES
     lean = True
-    _KEPT = ("post_filter", "min_score", "runtime_mappings", "indices_boost", "terminate_after", "timeout")
+    model: Model
 
     def __init__(self, model: Model, window: int):
         self.model, self.window = model, window
@@ -59,13 +73,11 @@ class LocalRanker(Ranker):
 
     def request(self, body: Json, params: Params, depth: int) -> Json:
         return {
-            **{key: body[key] for key in self._KEPT if key in body},
+            **for_ids(body),
             "query": self._named.beside(body.get("query", {"match_all": {}}), params),
             "size": max(depth, self.window),
             # The usual order. Asking for it gives Lucene's ids, by which the plugin's rescore breaks ties.
             "sort": ["_score", "_doc"],
-            "_source": False,
-            "track_total_hits": False,
         }
 
     def hits(self, reply: Json, depth: int) -> list[Json]:
@@ -79,6 +91,40 @@ class LocalRanker(Ranker):
         scored = [(inside[place], float(scores[place])) for place in order]
         scored += [(hit, hit["sort"][0] * QUERY_WEIGHT) for hit in hits[self.window : depth]]
         return [{"_index": hit.get("_index"), "_id": hit["_id"], "_score": score} for hit, score in scored]
+
+
+class QueryRanker(Ranker):
+    """Another query in the place of the search's own."""
+
+    def __init__(self, template: Template):
+        self.template = template
+
+    def request(self, body: Json, params: Params, depth: int) -> Json:
+        return {**body, "query": self.template.render(params), "from": 0, "size": depth}
+
+
+class ReorderingRanker(QueryRanker):
+    """Another query that only orders what the search's own finds, which may hold a site's filters."""
+
+    lean = True
+
+    def request(self, body: Json, params: Params, depth: int) -> Json:
+        request = for_ids(body)
+        own = request.get("query", {"match_all": {}})
+        if "min_score" in request:
+            own = {"function_score": {"query": own, "min_score": request.pop("min_score")}}
+        faint = {"function_score": {"query": own, "weight": QUERY_WEIGHT}}
+        query = {"bool": {"must": faint, "should": self.template.render(params)}}
+        return {**request, "query": query, "size": depth}
+
+
+def for_ids(body: Json) -> Json:
+    """The search with the same hits in the same order, and nothing of them but their ids."""
+    return {
+        **{key: body[key] for key in _MATCHING if key in body},
+        "_source": False,
+        "track_total_hits": False,
+    }
 
 
 def hits_of(reply: Json) -> list[Json]:

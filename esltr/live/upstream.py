@@ -1,0 +1,58 @@
+"""The gateway's own, asynchronous, line to the cluster. It sends only the credentials that it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from esltr.cluster.client import TIMEOUT_SECONDS
+from esltr.cluster.endpoint import Endpoint
+from esltr.core.errors import ClusterError
+
+
+@dataclass(slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Upstream:
+    """For use within one event loop."""
+
+    def __init__(self, endpoint: Endpoint):
+        self._base = str(URL(endpoint.url)).rstrip("/")
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.tls() or True),
+            # A cookie that one caller earns must not go out with the next caller's search.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, sock_connect=10),
+        )
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str],
+        headers: Mapping[str, str],
+        body: bytes,
+        again: bool = True,
+    ) -> Reply:
+        """With `again`, it is sent a second time if the cluster had closed the idle connection."""
+        url = URL(f"{self._base}{path}?{urlencode(params)}" if params else self._base + path, encoded=True)
+        try:
+            async with self._session.request(
+                method, url, headers=headers, data=body or None, allow_redirects=False
+            ) as reply:
+                return Reply(reply.status, reply.headers, await reply.read())
+        except TimeoutError:
+            raise ClusterError("the cluster did not answer in time", 504) from None
+        except aiohttp.ClientError as error:
+            if again and isinstance(error, aiohttp.ClientConnectionError):
+                return await self.send(method, path, params, headers, body, again=False)
+            raise ClusterError(f"cannot reach the cluster ({type(error).__name__})", 502) from None
+
+    async def close(self) -> None:
+        await self._session.close()
