@@ -79,7 +79,7 @@ class AsyncSearcher:
 
 
 class Searcher:
-    """`AsyncSearcher` for code that blocks. Threads may share it, and it may be made before a server forks."""
+    """`AsyncSearcher` for code that blocks. Threads may share it, and so may forked processes."""
 
     def __init__(self, setup: Setup):
         self._setup, self._lock = setup, threading.Lock()

@@ -66,8 +66,8 @@ class Metrics(Collector):
             for label in labels:
                 counter.add_metric([label], counts.get(label, 0))
             yield counter
-        *counts, seconds = self._sums()[self._buckets % self._width :]
-        buckets = list(zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True))
+        *timed, seconds = self._sums()[self._buckets % self._width :]
+        buckets = list(zip([*map(str, BUCKETS), "+Inf"], accumulate(timed), strict=True))
         yield HistogramMetricFamily("esltr_search_seconds", "Time to answer a search", buckets, seconds)
 
     def text(self) -> bytes:

@@ -109,7 +109,7 @@ class Pages:
     async def _ask_together(
         self, search: Search, rankers: Mapping[str, Ranker], params: Params, depth: int, found: _Gathered
     ) -> None:
-        """In one `_msearch`: the rankers that run in the cluster, and the search's totals and aggregations."""
+        """In one `_msearch`: the rankers that run in the cluster, and the totals and aggregations."""
         carried = depth <= max(CARRIED, search.size + 1)
         requests = _requests(search, rankers, params, depth, carried)
         header = orjson.dumps({**search.routing, "allow_partial_search_results": False})

@@ -15,26 +15,25 @@ DEFAULT_SIZE = 10
 
 SUMMARIES = ("aggs", "aggregations", "suggest")
 """Keys whose answers are about the whole search, and so are asked for once."""
-_HARMLESS = frozenset(
-    "_source docvalue_fields fields from highlight indices_boost min_score post_filter query runtime_mappings "
-    "script_fields seq_no_primary_term size stats stored_fields terminate_after timeout track_scores "
-    "track_total_hits version".split()
-).union(SUMMARIES)
+_HARMLESS = {
+    *("query", "post_filter", "min_score", "indices_boost", "runtime_mappings", "from", "size"),
+    *("_source", "fields", "docvalue_fields", "script_fields", "stored_fields", "highlight", "version"),
+    *("seq_no_primary_term", "track_scores", "track_total_hits", "terminate_after", "timeout", "stats"),
+    *SUMMARIES,
+}
 _NAMED = (
-    "sort",
-    "scroll",
-    "search_after",
-    "collapse",
-    "rescore",
-    "knn",
-    "retriever",
-    "pit",
-    "explain",
-    "profile",
+    *("sort", "scroll", "search_after", "collapse", "rescore"),
+    *("knn", "retriever", "pit", "explain", "profile"),
 )
 _ROUTING = ("routing", "preference", "search_type", "request_cache", "ignore_unavailable", "allow_no_indices")
 _SHAPING = ("typed_keys", "rest_total_hits_as_int")
-_BY_SCORE = ("_score", "_score:desc", {"_score": "desc"}, {"_score": {"order": "desc"}}, {"_score": {}})
+_BY_SCORE: tuple[object, ...] = (
+    "_score",
+    "_score:desc",
+    {"_score": "desc"},
+    {"_score": {"order": "desc"}},
+    {"_score": {}},
+)
 
 REASONS = (
     *("no_session", "opted_out", "not_sampled", "no_keywords", "long_keywords", "bad_params"),
@@ -127,7 +126,7 @@ def _move(name: str, value: str, body: Json) -> None:
 
 
 def _drop_idle_keys(body: Json) -> None:
-    """Take out the keys that ask for what happens anyway. Any other key ends the search's part in the test."""
+    """Take out the keys that ask for what happens anyway. With any other, the search passes through."""
     for key in sorted(body.keys() - _HARMLESS, key=lambda key: (key not in _NAMED, key)):
         value = body.pop(key)
         sort = value[0] if isinstance(value, list) and len(value) == 1 else value

@@ -22,10 +22,11 @@ MAX_HEADER_BYTES = 65_536
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 
-_TO_CLUSTER = frozenset(
-    "accept content-type traceparent tracestate x-opaque-id authorization cookie es-client-authentication "
-    "es-secondary-authorization es-security-runas-user opendistro_security_impersonate_as".split()
-)
+_TO_CLUSTER = {
+    *("accept", "content-type", "traceparent", "tracestate", "x-opaque-id"),
+    *("authorization", "cookie", "es-client-authentication", "es-secondary-authorization"),
+    *("es-security-runas-user", "opendistro_security_impersonate_as"),
+}
 _FROM_CLUSTER = ("X-Elastic-Product", "X-Opaque-Id", "Warning", "WWW-Authenticate", "Retry-After")
 _SCROLL = "/_search/scroll"
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -167,7 +168,7 @@ class Routes:
         return _json({"index": index, "rankers": list(experiment.rankers), "fields": self._settings.fields})
 
     def _for_browsers(self, handler: Handler) -> Handler:
-        """Let in pages of the gateway's own origin and of the configured ones, and callers that are no page."""
+        """Let in pages of the gateway's origin and of the configured ones, and callers that are no page."""
 
         async def handle(request: web.BaseRequest) -> web.Response:
             origin = request.headers.get("Origin")

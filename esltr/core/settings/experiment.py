@@ -20,9 +20,9 @@ class RankerSettings(Settings):
 
     model: str | None = None
     """A model's name. Without it, the model that was promoted when the experiment began."""
-    window: int | None = Field(None, ge=1, le=10_000)
+    window: int | None = Field(default=None, ge=1, le=10_000)
     """How many of the best hits the model reorders."""
-    query: dict[str, Any] | None = Field(None, min_length=1)
+    query: dict[str, Any] | None = Field(default=None, min_length=1)
     """Another query to rank by, in place of a model."""
 
     @model_validator(mode="after")
@@ -37,9 +37,9 @@ class GroupSettings(Settings):
 
     rankers: tuple[str, ...] = Field(min_length=1, max_length=2)
     """One ranker alone, or two interleaved. The same one twice is an A/A test."""
-    weight: float = Field(1, gt=0)
+    weight: float = Field(default=1, gt=0)
     """The group's share of sessions, relative to the other groups."""
-    shuffle: int | None = Field(None, ge=2, le=100)
+    shuffle: int | None = Field(default=None, ge=2, le=100)
     """Show this many of one ranker's first hits in random order, to measure position bias."""
     name: Name | None = None
     """What logs and reports call the group. Without it, a name is made from the rankers."""
@@ -67,7 +67,7 @@ class ExperimentSettings(Settings):
 
     name: Name = "default"
     """Under a new name the experiment takes the model promoted then, and assigns sessions afresh."""
-    sample: float = Field(1, ge=0, le=1)
+    sample: float = Field(default=1, ge=0, le=1)
     """The share of sessions that take part. The others get the site's own results, and are not logged."""
     draft: Literal["pairs", "classic"] = "pairs"
     """Team draft by competitive pairs, or in the classic form of Chapelle et al. 2012."""
@@ -111,17 +111,17 @@ class GatewaySettings(Settings):
     """The port for all routes."""
     public_host: str = "127.0.0.1"
     """The address of `public_port`."""
-    public_port: int | None = Field(None, ge=0, le=65535)
+    public_port: int | None = Field(default=None, ge=0, le=65535)
     """A second port with only the browser's routes: `/events`, `/esltr.js` and `/healthz`."""
     public_search: bool = False
     """Whether `public_port` also has `/search`."""
-    workers: int = Field(1, ge=1, le=64)
+    workers: int = Field(default=1, ge=1, le=64)
     """The number of processes."""
     fields: tuple[str, ...] = ()
     """The fields that `/search` and `/ui` give with each id. `/ui` takes the first for the title."""
     origins: tuple[str, ...] = ()
     """The other origins whose pages may call `/events` and `/search`, such as `https://www.example.org`."""
-    model_timeout: float = Field(1, gt=0)
+    model_timeout: float = Field(default=1, gt=0)
     """The seconds after which a search gives up on the experiment and gets the site's own results."""
     search_id_hours: float = Field(24, gt=0, le=8760)
     """For how long a search's id is good for events."""
