@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from esltr.core.errors import EsltrError as EsltrError
     from esltr.demo import run_demo as run_demo
     from esltr.project import Project as Project
+    from esltr.project.labelling import calibrate as calibrate
     from esltr.project.labelling import label as label
     from esltr.project.starting import init as init
 
 _HOMES = {
     "EsltrError": "esltr.core.errors",
     "Project": "esltr.project",
+    "calibrate": "esltr.project.labelling",
     "label": "esltr.project.labelling",
     "init": "esltr.project.starting",
     "run_demo": "esltr.demo",

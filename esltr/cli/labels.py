@@ -12,10 +12,12 @@ from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
 
 if TYPE_CHECKING:
+    from esltr.clicks.audit import ClickAudit
+    from esltr.clicks.calibration import Calibration
     from esltr.clicks.labels import LabelResult
     from esltr.logs.searchlog import Removal
 
-DEFAULT_OUTPUT = Path("labels.csv")
+DEFAULT_OUTPUT, DEFAULT_PAGE = Path("labels.csv"), Path("calibration.html")
 
 
 def show_labels(result: LabelResult) -> None:
@@ -32,6 +34,47 @@ def show_labels(result: LabelResult) -> None:
             [f"On {scores.searches:,} held-out searches", "Log-likelihood", "Perplexity"],
             [(name, score.log_likelihood, score.perplexity) for name, score in models.items()],
         )
+
+
+def show_audit(audit: ClickAudit) -> None:
+    """All but its problems and warnings, which `check` shows with its own."""
+    say(
+        f"The click log has {audit.searches:,} searches. After cleaning, {audit.searches_used:,} are left, "
+        f"with {audit.clicks:,} clicks and {audit.queries:,} queries."
+    )
+    repeating = ", ".join(f"{count:,} at least {n} times" for n, count in audit.repeating_queries.items())
+    say(f"Queries searched again: {repeating}. Training can use {audit.trainable_queries:,}.")
+    if audit.checked_ids:
+        say(f"The index lacks {len(audit.missing_ids):,} of the {audit.checked_ids:,} most shown documents.")
+    if rates := audit.click_rates:
+        say()
+        table(
+            ["Rank", *map(str, range(1, len(rates) + 1))], [["Clicked", *(f"{rate:.1%}" for rate in rates)]]
+        )
+    _show_ledger(audit.removed)
+
+
+def show_calibration(found: Calibration) -> None:
+    say(f"{found.best.name} fits best: {found.best.definition.lower()}", bold=True)
+    if found.best.min_dwell is not None:
+        say(f"To label with it, set labels.min_dwell to {found.best.min_dwell:g}.")
+    say(
+        f"{found.pairs:,} pairs, {found.judged_pairs:,} of them graded. Relevance is from "
+        f"{found.relevance_from}; position priors are from {found.positions.source}.\n"
+    )
+    fit = ["R squared, bands", "R squared, pairs"]
+    table(
+        ["Signal", "Share of clicks", *fit],
+        [(s.name, f"{s.share:.1%}", s.curve.r_squared, s.curve.r_squared_of_pairs) for s in found.signals],
+    )
+    say()
+    table(
+        ["Order", "Curve", *fit], [(c.order, str(c), c.r_squared, c.r_squared_of_pairs) for c in found.orders]
+    )
+    say()
+    for warning in found.warnings:
+        say(f"Warning: {warning}.")
+    say(f"The tables and figures are in {found.output}")
 
 
 def _show_ledger(removed: list[Removal]) -> None:
@@ -65,13 +108,40 @@ def label(
     """
     if project := project_if_any(where) if logs else open_project(where):
         return project.label(logs, output, textbook, scheduler)
-    if not output and DEFAULT_OUTPUT.exists():
-        raise InputError(
-            f"this file is there already. To replace it, add -o {DEFAULT_OUTPUT}", DEFAULT_OUTPUT
-        )
     from esltr.project import labelling
 
-    return labelling.label(logs, output or DEFAULT_OUTPUT, textbook, scheduler)
+    return labelling.label(logs, output or _unused(DEFAULT_OUTPUT), textbook, scheduler)
 
 
-COMMANDS: list[click.Command] = [label]
+@click.command()
+@click.argument("logs", nargs=-1, metavar="[LOG]...")
+@click.option("--judgments", type=FILE, help="Graded judgments.  [default: the project's]")
+@click.option(
+    "-o", "--output", type=FILE, help=f"The HTML page.  [default: the workspace, or else {DEFAULT_PAGE}]"
+)
+@click.option("--no-index", is_flag=True, help="Take the grades as relevance, in place of McRank's scores.")
+@project_option
+@shown_by(show_calibration)
+def calibrate(
+    logs: tuple[str, ...], judgments: Path | None, output: Path | None, no_index: bool, where: Path | None
+) -> Calibration:
+    """Compare click signals with graded relevance.
+
+    This finds the cleaning rule that fits best, and puts the project's judgments on the scale of its
+    labels, so that `train` learns from both. Given a LOG and --judgments, it needs no project.
+    """
+    if project := project_if_any(where) if logs and judgments else open_project(where):
+        return project.calibrate(logs, judgments, output, not no_index)
+    from esltr.project import labelling
+
+    assert judgments
+    return labelling.calibrate(logs, judgments, output or _unused(DEFAULT_PAGE))
+
+
+def _unused(default: Path) -> Path:
+    if default.exists():
+        raise InputError(f"this file is there already. To replace it, add -o {default}", default)
+    return default
+
+
+COMMANDS: list[click.Command] = [label, calibrate]

@@ -1,8 +1,8 @@
 """The dynamic Bayesian network click model (Chapelle and Zhang 2009), fitted by exact EM.
 
-A searcher examines the first result. She clicks an examined result with its attractiveness `a`, and is then
-satisfied with its satisfaction `s`. If she is not satisfied, she examines the next with the perseverance gamma.
-The relevance of a result is `a * s`.
+A searcher examines the first result. An examined result is clicked with its attractiveness `a`, and then
+satisfies with its satisfaction `s`. A searcher who is not satisfied examines the next with the perseverance
+gamma. The relevance of a result is `a * s`.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ MAX_STEPS = 1000
 class Beta:
     """A prior, as the mean of `strength` observations that were never made."""
 
-    mean: Floats | float
-    strength: Floats | float
+    mean: float
+    strength: float
 
     def updated(self, successes: Floats, trials: Floats) -> Floats:
         """The posterior mean."""
@@ -37,6 +37,10 @@ class Expected:
 
     examinations: Floats
     satisfactions: Floats
+    stops: Floats
+    """The satisfactions without which another click would have come."""
+    returns: Floats
+    """The clicks that another followed."""
     decisions: float
     """How often a searcher, not satisfied, had a further result to go on to."""
     continuations: float
@@ -68,6 +72,7 @@ class Tails:
         self._weight = pages.weight[order]
         self._clicked = np.flatnonzero(head[order])
         self._last_click = pages.pair[start[self._clicked] - 1]
+        self._returns = pages.clicks - sums(self._last_click, self._weight[self._clicked], pages.pairs)
         self._has_tail = tail[self._clicked] > 0
         self._reaching = np.searchsorted(-tail, -np.arange(tail.max(initial=0)))
         self._depths = [
@@ -89,7 +94,8 @@ class Tails:
             np.multiply(cells[depth], either, out=quiet[:n])
             np.divide(goes_on, either, out=cells[depth])
         stops, goes_on = s[self._last_click], gamma * quiet[self._clicked]
-        share = self._weight[self._clicked] / (stops + (1 - stops) * (goes_on + (1 - gamma)))
+        either = goes_on + (1 - gamma)
+        share = self._weight[self._clicked] / (stops + (1 - stops) * either)
         satisfied, reading = share * stops, self._weight.copy()
         reading[self._clicked] = share * (1 - stops) * goes_on
         # Going down: each cell becomes its expected examinations.
@@ -101,14 +107,20 @@ class Tails:
         )
         total = examinations.sum()
         return Expected(
-            examinations, sums(self._last_click, satisfied, len(a)), total - ends, total - self._searches
+            examinations,
+            sums(self._last_click, satisfied, len(a)),
+            sums(self._last_click, satisfied * (1 - either), len(a)),
+            self._returns,
+            total - ends,
+            total - self._searches,
         )
 
 
 def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolerance: float) -> Fit:
     """EM until no parameter moves by more than `tolerance`.
 
-    Counting only examinations as trials of `a` has the paper's fixed point, and reaches it in fewer steps.
+    Trials of `a` are only the examinations, and trials of `s` only the clicks after which it made a
+    difference. That has the paper's fixed point, and reaches it in fewer steps.
     """
     tails, none = Tails(pages), np.zeros(pages.pairs)
     a, s = attraction.updated(pages.clicks, pages.views), satisfaction.updated(none, none)
@@ -116,7 +128,7 @@ def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolera
     while moved > tolerance and steps < MAX_STEPS:
         expected, before = tails.expect(a, s, gamma), (a, s)
         a = attraction.updated(pages.clicks, expected.examinations)
-        s = satisfaction.updated(expected.satisfactions, pages.clicks)
+        s = satisfaction.updated(expected.stops, expected.stops + expected.returns)
         steps, moved = (
             steps + 1,
             max(np.abs(a - before[0]).max(initial=0), np.abs(s - before[1]).max(initial=0)),

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from esltr.clicks import dbn
+from esltr.clicks.arrays import Floats
 from esltr.clicks.cleaning import Ledger, Rules
 from esltr.clicks.heldout import HeldOut, held_out
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
@@ -56,6 +57,9 @@ class Method:
     top: float = 1.0
     """The relevance that earns the top grade."""
 
+    def relevance(self, pages: Pages) -> Floats:
+        return self.model.relevance(pages, self.fit(pages))
+
     def fit(self, pages: Pages) -> dbn.Fit:
         if self.rules.textbook:
             return dbn.fit_textbook(pages)
@@ -69,12 +73,11 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
     if not spool.searches:
         raise nothing_left(log)
     with task("Learning the priors"):
-        method, scores = _learnt(spool.sample(), rules)
+        method, scores = learnt(spool.sample(), rules)
     shards, totals, steps = spool.shards(), Counter[str](), 0
     with task("Fitting the click model", len(shards)) as advance:
         for ledger, counts, most in map_tasks(partial(_label_shard, method), shards, scheduler, THREADS):
-            for (rule, unit), count in ledger.items():
-                log.remove(rule, unit, count)
+            log.enter(ledger)
             totals.update(counts)
             steps = max(steps, most)
             advance(1)
@@ -98,12 +101,11 @@ def nothing_left(log: SearchLog) -> InputError:
     )
 
 
-def _learnt(sample: Shard, rules: Rules) -> tuple[Method, HeldOut | None]:
+def learnt(sample: Shard, rules: Rules) -> tuple[Method, HeldOut | None]:
     pages = read_patterns(sample, rules, Ledger()).pages
     method = Method(rules, ClickModel() if rules.textbook else learn(pages))
     if not rules.textbook and pages.clicks.any():
-        fit = method.fit(pages)
-        relevance = (fit.attractiveness * fit.satisfaction)[pages.clicks > 0]
+        relevance = method.relevance(pages)[pages.clicks > 0]
         method = Method(rules, method.model, float(np.quantile(relevance, 0.99)))
     return method, held_out(pages, method.fit, method.model.perseverance, rules.settings.seed)
 
@@ -127,13 +129,13 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
         "clicks_used": clicks,
         "spellings": len(patterns.spellings),
         "queries": len(np.unique(patterns.pair_group)),
-        "labels": first,
+        "labels": int(first),
     }
     return ledger, counts, steps
 
 
 def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: Method) -> pa.RecordBatch:
-    group, relevance = patterns.pair_group[first : first + pages.pairs], fit.attractiveness * fit.satisfaction
+    group, relevance = patterns.pair_group[first : first + pages.pairs], method.model.relevance(pages, fit)
     groups = patterns.groups.take(group)
     columns = {
         **{name: groups[name] for name in groups.column_names},

@@ -23,6 +23,8 @@ ROWS_A_PART = 2_000_000
 @contextmanager
 def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
     """A database and a scratch folder, which is made in `near` or else in the system's place for such."""
+    if near:
+        near.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".esltr-", dir=near) as scratch:
         config: dict[str, Any] = {
             "temp_directory": str(Path(scratch, "spill")),

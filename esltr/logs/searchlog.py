@@ -58,6 +58,11 @@ class SearchLog:
         self.removed = [line for line in self.removed if (line.rule, line.unit) != (rule, unit)]
         self.removed.append(Removal(rule, unit, earlier + (count or 0)))
 
+    def enter(self, ledger: Mapping[tuple[str, str], int]) -> None:
+        """Add a count for each rule and unit."""
+        for (rule, unit), count in ledger.items():
+            self.remove(rule, unit, count)
+
     def count(self, rule: str) -> int:
         """How much a rule removed, such as `orphan clicks`."""
         return sum(line.count for line in self.removed if line.rule == rule)

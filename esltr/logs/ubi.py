@@ -28,11 +28,24 @@ _KEYS = {
     "event_attributes": "STRUCT(object STRUCT(object_id VARCHAR), position STRUCT(ordinal VARCHAR))",
 }
 
+# Some sites keep one query_id while the text changes. A record goes to the search that has its text, or else
+# to the latest before it.
+_SEPARATED = """
+    CREATE TABLE texts AS SELECT id, query, min(time) AS time FROM records
+        WHERE action IS NULL AND len(hits) > 0 AND id IN (
+            SELECT id FROM records WHERE action IS NULL GROUP BY id HAVING count(*) > 1)
+        GROUP BY id, query QUALIFY count(*) OVER (PARTITION BY id) > 1;
+    UPDATE records SET id = concat(id, '/', (
+        SELECT query FROM texts WHERE texts.id = records.id
+        ORDER BY texts.query IS DISTINCT FROM records.query, texts.time > records.time,
+            abs(epoch_us(records.time) - epoch_us(texts.time)), texts.query LIMIT 1))
+    WHERE id IN (SELECT id FROM texts)"""
+
 # Ordinals only put impressions in order, so it does not matter whether they start at 0 or at 1.
 _JOINED = """
     WITH asked AS (
         FROM part WHERE action IS NULL
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY hits IS NULL, time) = 1),
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY coalesce(len(hits), 0) = 0, time, hits) = 1),
     seen AS (
         SELECT id, [r[2] FOR r IN list_sort(list((ordinal, doc)))] AS impressions FROM (
             SELECT id, doc, min(ordinal) AS ordinal FROM part
@@ -79,6 +92,7 @@ def read_ubi(log: SearchLog, sources: Sequence[Source], files: Sequence[Path], w
     log.remove(
         "events that are not clicks or impressions", "rows", count(db, "records WHERE action = 'other'")
     )
+    db.execute(_SEPARATED)
     create_in_parts(db, "ubi", "records", "id", _JOINED)
     log.remove(
         "repeated events", "rows", count(db, "records WHERE action IS NULL") - count(db, "ubi WHERE asked")

@@ -8,13 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
 from esltr.core.settings.labels import LabelSettings, LogFormat
 from esltr.core.workspace import is_current, stamps, write_manifest
 from esltr.project.features import Features
 
 if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+    from numpy.typing import NDArray
+
+    from esltr.clicks.audit import ClickAudit
+    from esltr.clicks.calibration import Calibration
     from esltr.clicks.cleaning import Rules
     from esltr.clicks.labels import LabelResult
     from esltr.logs.searchlog import SearchLog
@@ -43,6 +49,31 @@ def label(
         return label_log(log, rules, Path(output), scheduler)
 
 
+def calibrate(
+    logs: File | Sequence[File],
+    judgments: File,
+    output: File,
+    *,
+    language: str = "english",
+    format: LogFormat | None = None,
+    settings: LabelSettings | None = None,
+) -> Calibration:
+    """Compare click signals with the grades themselves, without a project. `output` is an HTML page."""
+    from esltr.clicks import calibration
+    from esltr.clicks.cleaning import Rules
+    from esltr.clicks.page import write_page
+    from esltr.logs.judgments import read_judgments
+    from esltr.logs.read import open_log
+
+    graded, page = read_judgments(judgments), _page(output)
+    with open_log(_listed(logs), format, near=page.parent) as log:
+        found, _ = calibration.calibrate(
+            log, Rules(settings or LabelSettings(), language), graded, None, page
+        )
+    write_page(found)
+    return found
+
+
 class Labelling(Features):
     def label(
         self,
@@ -69,6 +100,70 @@ class Labelling(Features):
     def labels_are_current(self) -> bool:
         """Whether `label` would give what it gave last."""
         return is_current(self.workspace.labels, self._label_inputs(*self._logs()), self._label_settings())
+
+    def audit_clicks(self) -> ClickAudit:
+        """What is in the click log, and what is wrong with it. Ids are looked up if the cluster answers."""
+        from esltr.clicks.audit import audit
+
+        with self._open_log(*self._logs(), self.workspace.root) as log:
+            return audit(log, self._rules(), self.config.training.min_searches, self._held)
+
+    def calibrate(
+        self,
+        logs: File | Sequence[File] = (),
+        judgments: File | None = None,
+        output: File | None = None,
+        use_index: bool = True,
+    ) -> Calibration:
+        """Compare click signals with graded relevance, and write a page on it to `output` or the workspace.
+
+        The config's own judgments are then put on the scale of the labels, for `log` and `train`.
+        With `use_index`, relevance is McRank's, from the project's features; else it is the grade itself.
+        """
+        from esltr.clicks.calibration import calibrate
+        from esltr.clicks.page import write_page
+        from esltr.core.tables import write_table
+        from esltr.logs.judgments import read_judgments
+
+        own = self.config.judgments and self.root / self.config.judgments
+        if not (file := judgments or own):
+            raise InputError("the project has no graded judgments. Name a file as `judgments`", self.file)
+        graded, page = read_judgments(file), _page(output or self.workspace.calibration)
+        inputs = self._calibration_inputs(Path(file), *self._logs(logs))
+        with self._open_log(*self._logs(logs), page.parent) as log:
+            found, graded = calibrate(
+                log, self._rules(), graded, self._described if use_index else None, page
+            )
+        write_page(found)
+        if own and own.resolve() == Path(file).resolve():
+            write_table(self.workspace.graded, graded)
+            write_manifest(self.workspace.graded, inputs, self._label_settings(), found)
+        return found
+
+    def calibration_is_current(self) -> bool:
+        """Whether the graded judgments in the workspace come from the present judgments, log and settings."""
+        file = self.config.judgments and self.root / self.config.judgments
+        if not file or not file.exists():
+            return False
+        return is_current(
+            self.workspace.graded, self._calibration_inputs(file, *self._logs()), self._label_settings()
+        )
+
+    def _calibration_inputs(self, judgments: Path, logs: Sequence[File], root: Path) -> Json:
+        return {**self._label_inputs(logs, root), "judgments": stamps([judgments])}
+
+    def _described(self, pairs: pa.Table) -> tuple[pa.Table, NDArray[np.float32]]:
+        from esltr.core.tables import matrix_of
+
+        found = self.feature_values(pairs).table
+        return found, matrix_of(found, self.features().names)
+
+    def _held(self, ids: list[str]) -> list[str] | None:
+        body = {"query": {"ids": {"values": ids}}, "size": len(ids), "_source": False}
+        try:
+            return [hit["_id"] for hit in self.cluster.search(self.config.index, body)["hits"]["hits"]]
+        except ClusterError:  # which is for the check of the cluster to tell
+            return None
 
     def _logs(self, given: File | Sequence[File] = ()) -> tuple[Sequence[File], Path]:
         """The logs to read, and the folder that their names start from."""
@@ -109,6 +204,12 @@ def _listed(logs: File | Sequence[File]) -> Sequence[File]:
     return [logs] if isinstance(logs, str | PathLike) else logs
 
 
+def _page(output: File) -> Path:
+    if Path(output).suffix.lower() != ".html":
+        raise InputError("the calibration is a web page, so its name should end in .html", output)
+    return Path(output)
+
+
 def _folder_for(output: Path, logs: Sequence[File], root: Path = Path()) -> Path:
     """The output's folder, once it is known that the output can be written and would replace no log."""
     from esltr.logs.export import writer_for
@@ -117,5 +218,4 @@ def _folder_for(output: Path, logs: Sequence[File], root: Path = Path()) -> Path
     writer_for(output)
     if any(file.resolve() == output.resolve() for file in log_files(logs, root)):
         raise InputError("this is one of the logs to be read. Choose another place for the labels", output)
-    output.parent.mkdir(parents=True, exist_ok=True)
     return output.parent

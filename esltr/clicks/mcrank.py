@@ -1,0 +1,50 @@
+"""McRank (Li, Burges and Wu 2007): relevance in [0, 1] that is comparable across queries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esltr.clicks.arrays import Floats, Ints
+from esltr.core.errors import InputError
+from esltr.core.progress import task
+
+FOLDS, TREES = 5, 60
+CLASSES = 10
+
+
+def mcrank(values: NDArray[np.float32], grades: Floats, query: Ints, seed: int) -> Floats:
+    """For each row, its expected grade under boosted class probabilities, from a model that never saw its query.
+
+    `grades` are in [0, 1], and NaN for the rows that are only to be scored.
+    """
+    import xgboost
+
+    judged = ~np.isnan(grades)
+    worth, classes = np.unique(np.round(grades[judged] * 1000) / 1000, return_inverse=True)
+    if len(worth) > CLASSES:
+        worth, classes = np.unique(np.round(grades[judged] * CLASSES) / CLASSES, return_inverse=True)
+    queries = np.unique(query[judged])
+    if len(queries) < 2 or len(worth) < 2:
+        raise InputError(
+            "McRank needs two queries and two different grades among the judged documents that the index has. "
+            "Check that the ids are the values of _id, or add --no-index"
+        )
+    turn = np.arange(query.max() + 1)
+    turn[queries] = np.random.default_rng(seed).permutation(len(queries))
+    fold, relevance = turn[query] % min(FOLDS, len(queries)), np.zeros(len(grades))
+    params = {
+        "objective": "multi:softprob",
+        "num_class": len(worth),
+        "max_depth": 4,
+        "eta": 0.15,
+        "nthread": 1,
+    }
+    with task("Training McRank", fold.max() + 1) as advance:
+        for held in range(fold.max() + 1):
+            seen = xgboost.QuantileDMatrix(
+                values[judged & (fold != held)], classes[fold[judged] != held], nthread=1
+            )
+            relevance[fold == held] = (
+                xgboost.train(params, seen, TREES).inplace_predict(values[fold == held]) @ worth
+            )
+            advance(1)
+    return np.clip(relevance, 0, 1)
