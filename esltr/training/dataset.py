@@ -16,6 +16,10 @@ from esltr.training.metrics import CUTOFF
 
 Floats = NDArray[np.float64]
 
+TOPICS_A_FOLD = 10
+CLEAR_TREND = 3.0
+"""In standard errors."""
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -45,14 +49,13 @@ class Dataset:
         weights = np.add.reduceat(table["confidence"].to_numpy(), starts) / np.maximum(
             np.add.reduceat(labelled, starts, dtype=int), 1
         )
-        turn = chance(query.dictionary.to_pylist(), "fold", settings.seed).argsort().argsort()
         return cls(
             features,
             matrix_of(table, features),
             table["relevance"].to_numpy(),
             np.diff(starts, append=len(table)),
             weights,
-            turn[codes[0, starts]] % settings.folds,
+            _folds(table, codes[0], settings)[codes[0, starts]],
         )
 
     def part(self, searches: NDArray[np.bool_], features: tuple[str, ...]) -> "Dataset":
@@ -63,6 +66,18 @@ class Dataset:
     def ndcg(self, scores: NDArray[np.floating]) -> Floats:
         """For each search, with its rows in the order of `scores`."""
         return np.divide(self._dcg(scores), self._ideal, out=np.zeros(len(self.sizes)), where=self._ideal > 0)
+
+    def trends(self) -> dict[str, int]:
+        """For each feature: 1 if its higher values in a search clearly go with relevance, -1 if the lower do."""
+        mean = np.bincount(self._search, self.relevance) / self.sizes
+        lead, trends = self.relevance - mean[self._search], {}
+        for name, column in zip(self.features, self.values.T, strict=True):
+            # Only each search's sign counts, so that no scale or outlier decides.
+            centred = column - np.repeat(column[self.sizes.cumsum() - self.sizes], self.sizes)
+            votes = np.sign(np.bincount(self._search, centred * lead))
+            clear = abs(votes.sum()) > CLEAR_TREND * np.sqrt(np.abs(votes).sum())
+            trends[name] = int(np.sign(votes.sum())) if clear else 0
+        return trends
 
     @cached_property
     def _ideal(self) -> Floats:
@@ -80,6 +95,20 @@ class Dataset:
     def _dcg(self, scores: NDArray[np.floating]) -> Floats:
         gains = self.relevance[np.lexsort((-scores, self._search))]
         return np.bincount(self._search, gains * self._discount, len(self.sizes)).astype(np.float64)
+
+
+def _folds(table: pa.Table, query: NDArray[np.int32], settings: TrainingSettings) -> NDArray[np.int64]:
+    """Each query's fold. Queries with the same best document share one, where there are enough of those.
+
+    Numbers such as price or votes give a document away. If "alien" trained the model and "alien film" tested
+    it, the folds would reward a model for learning documents by heart.
+    """
+    best = np.lexsort((-table["relevance"].to_numpy(), query))[np.flatnonzero(np.diff(query, prepend=-1))]
+    topics, topic = np.unique(table["doc"].take(best).to_pylist(), return_inverse=True)
+    if len(topics) < TOPICS_A_FOLD * settings.folds:
+        topics, topic = np.unique(table["query"].take(best).to_pylist(), return_inverse=True)
+    turn = chance(topics.tolist(), "fold", settings.seed).argsort(kind="stable").argsort()
+    return turn[topic] % settings.folds
 
 
 @dataclass(frozen=True)

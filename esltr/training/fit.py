@@ -1,7 +1,7 @@
 """LambdaMART (Burges 2010) by XGBoost: one model, and its score on queries that it has not seen."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,10 +19,10 @@ STEP, PATIENCE = 10, 3
 ROWS_A_THREAD = 150_000
 
 DEFAULTS: Json = {
-    "max_depth": 5,
+    "max_depth": 4,
     "eta": 0.1,
     "min_child_weight": 1.0,
-    "colsample_bytree": 1.0,
+    "colsample_bynode": 0.5,
     "lambda": 1.0,
 }
 _FIXED: Json = {
@@ -41,6 +41,8 @@ class Recipe:
     features: tuple[str, ...]
     trees: int
     params: Json = field(default_factory=DEFAULTS.copy)
+    trends: Mapping[str, int] = field(default_factory=dict)
+    """1 for a feature that may only raise the score as it grows, and -1 for one that may only lower it."""
 
 
 @dataclass(frozen=True)
@@ -143,4 +145,5 @@ def _rows(dataset: Dataset, threads: int) -> xgboost.DMatrix:
 
 
 def _params(recipe: Recipe, data: TrainingData, threads: int) -> Json:
-    return {**_FIXED, **recipe.params, "seed": data.settings.seed, "nthread": threads}
+    trends = {"monotone_constraints": tuple(recipe.trends.get(name, 0) for name in recipe.features)}
+    return {**_FIXED, **recipe.params, **trends, "seed": data.settings.seed, "nthread": threads}

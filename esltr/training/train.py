@@ -39,8 +39,9 @@ def train(trainer: Trainer, features: FeatureSet, added_ms: Callable[[Model], fl
     """`added_ms` measures a model on the cluster, and is called only where there is a latency budget."""
     dataset, settings = trainer.data.load(), trainer.data.settings
     varying = _varying(dataset, settings.folds)
+    trends = dataset.trends() if settings.monotone else {}
     with progress.task("Training"):
-        (best,) = trainer.validate([Recipe(varying, settings.max_trees)])
+        (best,) = trainer.validate([Recipe(varying, settings.max_trees, trends=trends)])
     if settings.select_features:
         with progress.task("Choosing features"):
             best = select.paying_features(trainer, best)

@@ -1,15 +1,15 @@
 """A search for better parameters, which most trials leave after one fold (successive halving)."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import optuna
 
 from esltr.core import progress
-from esltr.training.fit import Recipe, Trainer, Validation
+from esltr.training.fit import Trainer, Validation
 
 TRIALS_A_ROUND, MAX_TRIALS = 4, 64
-SECONDS_A_CELL = 8e-9
+SECONDS_A_CELL = 6e-9
 """A cautious time for one tree to pass one feature of one row."""
 SECONDS_A_TREE = 4e-3
 
@@ -17,7 +17,7 @@ _SPACE: dict[str, optuna.distributions.BaseDistribution] = {
     "max_depth": optuna.distributions.IntDistribution(3, 6),
     "eta": optuna.distributions.FloatDistribution(0.05, 0.3, log=True),
     "min_child_weight": optuna.distributions.FloatDistribution(0.1, 20, log=True),
-    "colsample_bytree": optuna.distributions.FloatDistribution(0.5, 1),
+    "colsample_bynode": optuna.distributions.FloatDistribution(0.3, 1),
     "lambda": optuna.distributions.FloatDistribution(0.1, 30, log=True),
 }
 
@@ -45,9 +45,7 @@ def tune(trainer: Trainer, start: Validation) -> Tuned:
     with progress.task("Tuning", rounds) as advance:
         while done < rounds and time.monotonic() < deadline:
             trials = [study.ask(_SPACE) for _ in range(TRIALS_A_ROUND)]
-            recipes = [
-                Recipe(recipe.features, recipe.trees, recipe.params | trial.params) for trial in trials
-            ]
+            recipes = [replace(recipe, params=recipe.params | trial.params) for trial in trials]
             firsts = trainer.validate(recipes, [0])
             for trial, first in zip(trials, firsts, strict=True):
                 study.tell(trial, first.score)

@@ -31,6 +31,8 @@ class TrainingSettings(Settings):
     """Early stopping may choose fewer."""
     tune_seconds: float = Field(30, ge=0)
     """The time budget for tuning; 0 turns it off."""
+    monotone: bool = True
+    """Whether a feature that clearly goes with relevance, or against it, may move the score only that way."""
     select_features: bool = True
     """Whether features that do not pay are dropped."""
     latency_budget: float | None = Field(None, gt=0)
