@@ -70,7 +70,7 @@ class Gateway:
             search = Search.of(asked)
         except PassThrough as reason:
             self.metrics.count("passed", str(reason))
-            sent = await self._as_asked(asked)
+            sent = await self.as_asked(asked)
             answer = Answer(sent.status, sent.headers, sent.body)
         else:
             answer = await self._serve(asked, search, group, session, params)
@@ -134,7 +134,7 @@ class Gateway:
         seed = keys.hash(b"coins", orjson.dumps([session, params]))
         page, fallback = (None, None) if group.is_control else await self._try(search, group, params, seed)
         if not page:
-            sent = await self._as_asked(asked)
+            sent = await self.as_asked(asked)
             if not (page := _page_of(sent)):
                 return Answer(sent.status, sent.headers, sent.body)
         self.metrics.count("searches", group.name)
@@ -187,7 +187,7 @@ class Gateway:
         self._timeouts[group.name] = 0
         return page, None
 
-    async def _as_asked(self, asked: Asked) -> Reply:
+    async def as_asked(self, asked: Asked) -> Reply:
         return await self.forward("POST", self._path, asked.url_params, asked.headers, asked.body)
 
     def _restore(self) -> None:

@@ -185,7 +185,7 @@ def _requests(
         windows = [
             each.window for each in rankers.values() if carried and each.lean and each.window <= CARRIED
         ]
-        size = max([depth * (CONTROL in rankers or any(windows)), *windows])
+        size = max([depth if CONTROL in rankers or windows else 1, *windows])
         requests[CONTROL] = {**plain, **summaries, "size": size}
     for name, ranker in rankers.items():
         if name != CONTROL and not ranker.url_params:

@@ -15,7 +15,7 @@ from esltr.live.events import MAX_EVENT_BYTES, STATUS_OF, EventError
 from esltr.live.experiment import Group
 from esltr.live.gateway import Answer, Gateway
 from esltr.live.request import DEFAULT_SIZE, MAX_DEPTH, MAX_KEYWORDS, Asked, Search
-from esltr.scoring.rankers import hits_of
+from esltr.scoring.rankers import QueryRanker, hits_of
 
 MAX_SIZE = 100
 MAX_HEADER_BYTES = 65_536
@@ -66,6 +66,7 @@ class Routes:
                 "/ui.css": (("GET",), _file("ui.css")),
                 "/ui/experiment": (("GET",), self._about),
                 "/ui/ranking": (("GET",), self._ranking),
+                "/ui/document": (("GET",), self._document),
             }
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
@@ -118,11 +119,20 @@ class Routes:
         asked = self._own_search(request.query)
         asked.session, asked.opted_out = request.query.get("session"), _opted_out(request.headers)
         answer = await self._gateway.search(asked)
-        if answer.status != 200:
-            # The cluster's reason may quote the project's query, which is not for browsers.
-            raise RefusedError(502, f"the cluster refused the search with status {answer.status}")
-        reply = orjson.loads(answer.content) if isinstance(answer.content, bytes) else answer.content
-        return _json({"search": answer.search, **_results(reply)})
+        return _json({"search": answer.search, **_results(_reply_of(answer.status, answer.content))})
+
+    async def _document(self, request: web.BaseRequest) -> web.Response:
+        """One of a search's results, outside the log. Some ranker has to find it: the queries may hold filters."""
+        setup, asked = self._gateway.setup, self._own_search(request.query)
+        params = setup.site.params(asked.keywords or "", asked.params)
+        others = (
+            each.template for each in setup.experiment.rankers.values() if isinstance(each, QueryRanker)
+        )
+        found = {"bool": {"should": [template.render(params) for template in (setup.site.template, *others)]}}
+        query = {"bool": {"filter": [found, {"ids": {"values": [request.query.get("doc", "")]}}]}}
+        asked.body = orjson.dumps({"query": query, "_source": self._settings.fields or False})
+        sent = await self._gateway.as_asked(asked)
+        return _json(_results(_reply_of(sent.status, sent.body)))
 
     async def _ranking(self, request: web.BaseRequest) -> web.Response:
         """One ranker's hits, outside the experiment and its log."""
@@ -237,6 +247,13 @@ def _number(query: Mapping[str, str], name: str, default: int, allowed: range) -
     if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text) in allowed):
         raise RefusedError(400, f"{name} should be a whole number from {allowed[0]} to {allowed[-1]:,}")
     return int(text)
+
+
+def _reply_of(status: int, content: Json | bytes) -> Json:
+    if status != 200:
+        # The cluster's reason may quote the project's query, which is not for browsers.
+        raise RefusedError(502, f"the cluster refused the search with status {status}")
+    return orjson.loads(content) if isinstance(content, bytes) else content
 
 
 def _results(reply: Json) -> Json:

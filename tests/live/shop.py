@@ -50,7 +50,7 @@ def model(direction=1):
         if high - low == 1:
             return {"leaf": float(direction * low), "cover": 1.0}
         middle = (low + high) // 2
-        return split("stars", middle, [tree(low, middle), tree(middle, high)])
+        return split("stars", float(middle), [tree(low, middle), tree(middle, high)])
 
     return Model.of([tree(0, 200), split("title", 1.0, [tree(0, 1), tree(0, 1)])], FEATURES)
 

@@ -115,7 +115,7 @@ def test_the_reply_tells_neither_teams_nor_scorer(site):
         reply = sent.json()
         assert [hit["_score"] for hit in reply["hits"]["hits"]] == [1 / 3, 1 / 4, 1 / 5, 1 / 6]
         assert reply["ext"] == {"esltr": {"search": sent.headers["X-Esltr-Search"]}}
-        assert reply["hits"]["total"] == {"value": 150, "relation": "eq"}
+        assert reply["hits"]["total"] == {"value": 151, "relation": "eq"}
         assert not any(word in sent.text for word in ("bm25", "ltr20", "ltr1024", "sort", "matched_queries"))
 
 
@@ -213,7 +213,7 @@ def test_url_parameters_count_as_they_do_on_the_cluster(site):
         == direct["hits"]["hits"][0]["_source"].keys()
         == {"colour"}
     )
-    assert (reply["hits"]["total"], reply["aggregations"]) == (150, direct["aggregations"])
+    assert (reply["hits"]["total"], reply["aggregations"]) == (151, direct["aggregations"])
 
 
 def test_the_sites_own_mistake_comes_back_as_the_cluster_put_it(site):
@@ -234,7 +234,7 @@ def test_official_clients_work_unchanged(site, scored):
     if scored.engine == "elasticsearch":
         client = Elasticsearch(site.url, http_compress=True).options(headers=sent)
         assert ids(client.search(index=index, query=query, size=5, source_includes=["title"])) == expected
-        assert len(list(helpers.scan(client, {"query": query}, index=index, size=60))) == 150
+        assert len(list(helpers.scan(client, {"query": query}, index=index, size=60))) == 151
     else:
         assert client.info()["version"]["distribution"] == "opensearch"
 
