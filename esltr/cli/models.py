@@ -82,9 +82,8 @@ def _show_verified(result: VerifyResult) -> None:
     scores = result.scores
     say(f"{result.model} on {result.server}: {scores.equal:,} of {scores.rows:,} scores equal XGBoost's.")
     if result.absent_features:
-        say(
-            f"When a feature does not match, {result.absent_features} here. esltr's models do not depend on that."
-        )
+        say(f"When a feature does not match, {result.absent_features} here.")
+        say("esltr's models score the same either way.")
     say(
         f"Problem: {result.problem}"
         if result.problem
@@ -127,12 +126,8 @@ def rollback(where: Path | None) -> Promotion:
 
 def _show_import(result: ImportResult) -> None:
     absent = "0" if result.absent == "zero" else "missing"
-    say(
-        f"Imported {result.model}, with {len(result.features)} features; one that does not match is {absent} to it."
-    )
-    say(
-        f"Its scores equal XGBoost's on all {result.verified_rows:,} rows checked. Next: esltr evaluate, esltr deploy"
-    )
+    say(f"Imported {result.model}, with {len(result.features)} features (no match is {absent}).")
+    say(f"Its scores equal XGBoost's on all {result.verified_rows:,} rows checked. Next: esltr deploy")
 
 
 @model.command("import")

@@ -83,7 +83,7 @@ def search(
 
 def _show_simulated(result: SimulateResult) -> None:
     say(
-        f"Simulated {result.searches:,} searches for {result.queries:,} queries, with {result.clicks:,} clicks, "
+        f"Simulated {result.searches:,} searches and {result.clicks:,} clicks, "
         + (f"through {result.gateway}." if result.gateway else f"into {result.output}.")
     )
 

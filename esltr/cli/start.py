@@ -67,9 +67,7 @@ def demo(**arguments: Any) -> DemoResult:
 def _show_init(result: InitResult) -> None:
     from esltr.cli.training import show_scorer
 
-    say(
-        f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features, for {result.server}."
-    )
+    say(f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features.")
     show_scorer(result.scorer)
     say(f"Next: make `query` your site's own, put the click log at {result.clicks}, and run `esltr check`.")
 

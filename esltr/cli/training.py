@@ -46,9 +46,7 @@ def log(scheduler: str | None, where: Path | None) -> LogResult:
 
 
 def _show_train(result: TrainResult) -> None:
-    say(
-        f"Trained {result.model} on {result.queries:,} queries: {result.trees} trees, after {result.trials} trials."
-    )
+    say(f"Trained {result.model} on {result.queries:,} queries: {result.trees} trees.")
     table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
     if result.dropped:
         say(f"Left out, since they do not pay: {', '.join(result.dropped)}")
@@ -85,9 +83,7 @@ def _with_interval(mean: float, over: Difference) -> str:
 
 def show_evaluation(result: Evaluation) -> None:
     by = f"judged by {result.judgments}" if result.judgments else "judged by their clicks"
-    say(
-        f"On {result.queries:,} queries that it was not trained on, {by}, with the gain over BM25 and its 95% interval:"
-    )
+    say(f"{result.queries:,} held-out queries, {by}. Gains over BM25 have 95% intervals.")
     table(
         ["Ranker", "nDCG@10", "MRR", "MAP", "Unjudged"],
         [

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from esltr.core import progress
 from esltr.core.errors import InputError
 from esltr.core.files import write_text
-from esltr.project.base import ProjectBase
+from esltr.project.serving import Serving
 
 if TYPE_CHECKING:
     from esltr.scoring.explain import Explanation
@@ -53,7 +53,7 @@ class SearchResult:
         return "".join(lines)
 
 
-class Searching(ProjectBase):
+class Searching(Serving):
     def search(
         self,
         text: str | Sequence[str] | Path,
@@ -116,6 +116,8 @@ class Searching(ProjectBase):
 
         if name == "bm25":
             return Ranker(), None, 0
+        if named := self.experiment_ranker(name):
+            return named, getattr(named, "model", None), getattr(named, "window", 0)
         if not (parts := re.fullmatch(rf"ltr([1-9]\d*)|({PREFIX}\w+)(?::([1-9]\d*))?", name)):
             raise InputError(f"there is no ranker '{name}'. Use bm25, ltr20, ltr1024 or MODEL:WINDOW")
         model = self.models.load(parts[2]) if parts[2] else self.models.promoted_model()

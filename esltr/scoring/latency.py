@@ -47,7 +47,7 @@ def latencies(
     timed = {"bm25": Ranker(), **rankers}
     times = _times(list(timed.values()), asked, SEARCHES, WARM_UP, site, searches)
     return {
-        name: Latency(*np.percentile(row, [50, 99]).tolist(), float(np.median(row - times[0])))
+        name: Latency(float(np.median(row)), float(np.percentile(row, 99)), float(np.median(row - times[0])))
         for name, row in zip(timed, times, strict=True)
     }
 
@@ -77,7 +77,7 @@ def _times(
     times = np.zeros((len(rankers), warm_up + count))
     with progress.task("Timing searches", warm_up + count) as advance:
         for turn, params in enumerate(islice(cycle(asked), warm_up + count)):
-            for row in np.roll(np.arange(len(rankers)), turn):
+            for row in np.roll(range(len(rankers)), turn).tolist():
                 ranker = rankers[row]
                 reply, seconds = searches.timed(
                     ranker.request(site.body(params), params, PAGE), ranker.url_params

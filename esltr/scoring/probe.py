@@ -32,7 +32,7 @@ def absent_behaviour(store: Store, searches: Searches) -> str:
         hits = hits_of(searches.one(body, {}) or {})
     finally:
         store.delete("model", _NAME)
-    return _BY_SCORE.get(hits[0]["_score"] if hits else None, "unknown")
+    return _BY_SCORE.get(hits[0]["_score"] if hits else -1, "unknown")
 
 
 def _stump(threshold: float, yes: float, missing: int) -> Json:

@@ -68,7 +68,7 @@ class Dataset:
         return np.divide(self._dcg(scores), self._ideal, out=np.zeros(len(self.sizes)), where=self._ideal > 0)
 
     def trends(self) -> dict[str, int]:
-        """For each feature: 1 if its higher values in a search clearly go with relevance, -1 if the lower do."""
+        """1 for a feature that, within searches, clearly rises with relevance; -1 if it falls."""
         mean = np.bincount(self._search, self.relevance) / self.sizes
         lead, trends = self.relevance - mean[self._search], {}
         for name, column in zip(self.features, self.values.T, strict=True):
