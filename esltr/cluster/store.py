@@ -22,11 +22,6 @@ class Store:
     def __str__(self) -> str:
         return f"the store '{self.name}'" if self.name else "the default store"
 
-    def names(self, kind: Kind) -> list[str]:
-        params = {"size": "10000", "filter_path": "hits.hits._source.name"}
-        reply = self.cluster.request("GET", f"{self._root}/_{kind}", params=params, allow=(404,)) or {}
-        return sorted(hit["_source"]["name"] for hit in reply.get("hits", {}).get("hits", ()))
-
     def featuresets(self) -> dict[str, list[str]]:
         """The names of each set's features."""
         params = {"size": "10000", "filter_path": "hits.hits._source.name,hits.hits._source.*.features.name"}
@@ -35,6 +30,8 @@ class Store:
         return {
             name: [feature["name"] for feature in stored[name].get("featureset", {}).get("features", ())]
             for name in sorted(stored)
+            # A search finds a deleted set until the store's next refresh.
+            if self.has("featureset", name)
         }
 
     def has(self, kind: Kind, name: str) -> bool:

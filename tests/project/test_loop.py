@@ -1,5 +1,6 @@
 """From judgments to a promoted model, with each scorer on each engine, on three shards."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -132,9 +133,9 @@ def test_deep_samples_come_from_past_the_first_twenty(project, tmp_path):
 def test_a_parameter_reaches_logging_and_ranking_alike(project, tmp_path):
     liked = {"constant_score": {"filter": {"match": {"genres": "{{likes}}"}}}}
     copy = films.with_features(project, tmp_path, {"liked": liked}, params={"likes": "drama"})
-    leaves = '{"nodeid": 1, "leaf": 0}, {"nodeid": 2, "leaf": 1}'
-    stump = f'[{{"nodeid": 0, "split": "liked", "split_condition": 0.5, "yes": 1, "no": 2, "children": [{leaves}]}}]'
-    (tmp_path / "stump.json").write_text(stump)
+    leaves = [{"nodeid": 1, "leaf": 0}, {"nodeid": 2, "leaf": 1}]
+    stump = {"nodeid": 0, "split": "liked", "split_condition": 0.5, "yes": 1, "no": 2, "children": leaves}
+    (tmp_path / "stump.json").write_text(json.dumps([stump]))
     model = copy.model_import(tmp_path / "stump.json").model
     top = copy.search("love", model, 1, params={"likes": "comedy"}).results[0].hits[0]
     assert "Comedy" in dict(films.documents())[top]["genres"]

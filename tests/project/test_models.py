@@ -1,6 +1,7 @@
 """A model's life, with each scorer on each engine."""
 
 import json
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -137,7 +138,7 @@ def test_a_project_moves_from_local_to_plugin_by_one_deploy(project, tmp_path):
     assert not moved.scorer.has(model)
     assert moved.deploy().model == model
     after = [moved.search(queries, ranker, 30).results for ranker in ("ltr20", "ltr1024")]
-    for ours, theirs in zip(sum(before, []), sum(after, []), strict=True):  # noqa: RUF017
+    for ours, theirs in zip(chain(*before), chain(*after), strict=True):
         assert ours.hits == theirs.hits
         assert np.array_equal(np.float32(ours.scores), np.float32(theirs.scores))
 
@@ -192,4 +193,4 @@ def test_derived_and_script_features_score_as_xgboost_does(project, tmp_path):
     deployed = copy.deploy()
     assert {"lifted", "product"} <= set(deployed.features)
     assert deployed.feature_ms["lifted"] is None
-    assert not [name for name in copy.scorer.store.names("featureset") if "log" in name]
+    assert not [name for name in copy.scorer.store.featuresets() if "log" in name]
