@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from esltr.core.errors import EsltrError as EsltrError
     from esltr.demo import run_demo as run_demo
+    from esltr.logs.judgments import read_judgments as read_judgments
     from esltr.project import Project as Project
     from esltr.project.labelling import calibrate as calibrate
     from esltr.project.labelling import label as label
@@ -21,6 +22,7 @@ _HOMES = {
     "calibrate": "esltr.project.labelling",
     "label": "esltr.project.labelling",
     "init": "esltr.project.starting",
+    "read_judgments": "esltr.logs.judgments",
     "run_demo": "esltr.demo",
 }
 __all__ = list(_HOMES)

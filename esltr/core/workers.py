@@ -44,7 +44,7 @@ def dask_client(scheduler: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask. Install it with `pip install 'esltr[dask]'`") from None
+        raise InputError("a scheduler needs Dask. Install esltr with its `dask` extra") from None
     connect: Any = distributed.Client
     try:
         client = connect(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -26,6 +26,8 @@ _IDENTIFIER = re.compile(r"(^|[._])(id|uuid|guid|url|uri|link|href|image|thumbna
 class Starter:
     query: Json
     features: FeatureSet
+    title: str
+    """The field that is most like a title."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def starter(cluster: Cluster, index: str, query: Json | None = None) -> Starter:
         while name in named:
             name += "_"
         named[name] = template
-    return Starter(query, FeatureSet(tuple(Feature(name, template) for name, template in named.items())))
+    features = FeatureSet(tuple(Feature(name, template) for name, template in named.items()))
+    return Starter(query, features, texts[0].field.parent or texts[0].name)
 
 
 def _text_fields(fields: list[Field], sample: list[Json]) -> list[_Text]:

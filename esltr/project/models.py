@@ -117,7 +117,10 @@ class Models(Deploying, Serving):
         """Delete a model from the cluster and the workspace, unless it is promoted or in the experiment."""
         self.models.load(model)
         if model in self.pinned_models():
-            raise InputError(f"the live experiment uses {model}, so it cannot be deleted until that ends")
+            raise InputError(
+                f"the live experiment uses {model}, so it cannot be deleted. "
+                "`esltr serve --new`, or another experiment.name, starts one without it"
+            )
         self.models.delete(model, lambda: self.scorer.remove(model))
         return Deletion(model)
 

@@ -15,7 +15,9 @@ _CONFIG = """\
 {head}
 # The query that your site sends today; {{{{keywords}}}} is the searcher's text.
 {query}
-{tail}"""
+{tail}
+# The fields that the gateway's /search and /ui show.
+{gateway}"""
 _FEATURES = """\
 # A starter set, from the index's mapping. Each feature is a query, whose score is its value.
 # Add what you know matters; `esltr train` drops the features that do not pay.
@@ -85,6 +87,7 @@ def init(
             head=to_yaml({"version": 1, "cluster": url, "index": index}, inline=False),
             query=to_yaml({"query": drafted.query, **params}),
             tail=to_yaml(tail, inline=False),
+            gateway=to_yaml({"gateway": {"fields": [drafted.title]}}),
         ),
     )
     return InitResult(config, Path(folder) / relative, features.names, str(client.server), scorer, clicks)

@@ -24,7 +24,7 @@ SEARCHES_AGAIN = 0.3
 """The chance that a session has another search."""
 FIRST_DAY, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 14
 CONNECTIONS = 8
-CHECKINS = (5, 10, 20, 30, 40, 50, 60, 90, 120, 150, 180, 210, 240, 300, 360, 420)
+FIRST_CHECKIN = 5
 
 Truth = Mapping[str, Mapping[str, float]]
 """For each query, the relevance in [0, 1] of its documents. Any other has 0."""
@@ -101,10 +101,9 @@ class Traffic:
             for click in self.clicks(query, hits, chance) if page.get("search") else ():
                 event = {"search": page["search"], "doc": hits[click.place]}
                 await _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
-                if seconds := max((second for second in CHECKINS if second <= click.dwell), default=0):
-                    await _call(
-                        client, "POST", f"{url}/events", json={**event, "type": "checkin", "seconds": seconds}
-                    )
+                if click.dwell >= FIRST_CHECKIN:
+                    event |= {"type": "checkin", "seconds": click.dwell}
+                    await _call(client, "POST", f"{url}/events", json=event)
                 clicks += 1
         return clicks
 
