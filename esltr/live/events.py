@@ -2,9 +2,9 @@
 
 from esltr.core.errors import EsltrError
 from esltr.core.files import Json
+from esltr.core.settings.experiment import CHECKINS
 from esltr.live.keys import Keys
 
-CHECKINS = (5, 10, 20, 30, 40, 50, 60, 90, 120, 150, 180, 210, 240, 300, 360, 420)
 MAX_EVENT_BYTES = 4096
 MAX_ID_BYTES = 512
 """The cluster's own limit on a document's id."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from esltr.core import progress
 from esltr.core.errors import InputError
+from esltr.core.simulations import simulating
 from esltr.project.searching import Searching
 
 if TYPE_CHECKING:
@@ -50,9 +51,11 @@ class Simulating(Searching):
             raise InputError("give an output file or a gateway, not both: the gateway keeps its own log")
         traffic = Traffic.drawn(self._truth(judgments), searches, searcher, seed)
         file = None if gateway else Path(output or self.workspace.root / "simulated.jsonl")
-        clicks = (
-            self._write_log(traffic, file) if file else asyncio.run(traffic.visit(str(gateway).rstrip("/")))
-        )
+        if file:
+            clicks = self._write_log(traffic, file)
+        else:
+            with simulating(self.workspace.gateway_log):
+                clicks = asyncio.run(traffic.visit(str(gateway).rstrip("/")))
         return SimulateResult(
             searches, len(traffic.sessions), len(traffic.queries), clicks, searcher, file, gateway
         )

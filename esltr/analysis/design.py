@@ -1,0 +1,120 @@
+"""What was compared: from the experiment's description where there is one, and else from the log itself."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from esltr.core.errors import InputError
+from esltr.core.files import Json
+from esltr.core.settings.experiment import CONTROL, ExperimentSettings, Kind
+
+NO_GROUP = "(no group)"
+USUAL_CONTROLS = (CONTROL, "control", "baseline")
+
+Seen = tuple[str | None, str | None, str | None]
+"""A search's group, the team of its first credited hit, and its other team."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A group, or one pair of rankers in a group that the log shows to have several."""
+
+    name: str
+    kind: Kind
+    rankers: tuple[str, ...]
+    """One ranker, or the two teams. Fewer where an interleaved group does not show who met."""
+    weight: float | None = None
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.rankers) == 2
+
+
+@dataclass(frozen=True)
+class Design:
+    arms: list[Arm]
+    arm_of: dict[Seen, int]
+    control: str | None
+    """The ranker to beat."""
+    models: Mapping[str, str] = field(default_factory=dict)
+
+
+def design_of(
+    seen: Iterable[Seen],
+    descriptions: Sequence[Json],
+    config: ExperimentSettings | None,
+    control: str | None,
+    shuffled: Iterable[str] = (),
+) -> Design:
+    """`descriptions` are the gateway's, oldest first. `config` stands in if there are none."""
+    by_group = defaultdict[str | None, list[Seen]](list)
+    for each in seen:
+        by_group[each[0]].append(each)
+    declared = {arm.name: arm for arm in _declared(descriptions, config, set(by_group))}
+    order = [name for each in descriptions[::-1] for name in each.get("ranker_order") or ()]
+    order += [CONTROL, *config.rankers] if config else []
+    found: dict[Seen, Arm] = {}
+    for group in sorted(by_group, key=str):
+        found |= _arms(group, by_group[group], declared.get(group or ""), order, group in set(shuffled))
+    arms = list(
+        dict.fromkeys([*declared.values(), *sorted(found.values(), key=lambda arm: _place(arm, order))])
+    )
+    models = {name: model for each in descriptions for name, model in (each.get("models") or {}).items()}
+    return Design(arms, {key: arms.index(arm) for key, arm in found.items()}, _control(arms, control), models)
+
+
+def _declared(
+    descriptions: Sequence[Json], config: ExperimentSettings | None, logged: set[str | None]
+) -> list[Arm]:
+    groups = [
+        (group["name"], group["kind"], group["rankers"], group["weight"])
+        for each in descriptions
+        for group in each.get("groups") or ()
+    ]
+    if config and logged and not descriptions:
+        # A log from elsewhere follows the config only if it has the config's groups.
+        labels = {group.label for group in config.all_groups}
+        if logged == labels or (config.groups and logged <= labels):
+            groups = [(group.label, group.kind, group.rankers, group.weight) for group in config.all_groups]
+    return [
+        Arm(name, kind, (rankers[0], f"{rankers[0]}'") if kind == "aa" else tuple(rankers), weight)
+        for name, kind, rankers, weight in groups
+    ]
+
+
+def _arms(
+    group: str | None, seen: list[Seen], declared: Arm | None, order: list[str], shuffled: bool
+) -> dict[Seen, Arm]:
+    teams = {team for each in seen for team in each[1:] if team is not None}
+    if declared and teams <= set(declared.rankers if declared.is_pair else ()):
+        return dict.fromkeys(seen, declared)
+    name = group or NO_GROUP
+    if not teams:
+        return dict.fromkeys(seen, Arm(name, "shuffle" if shuffled else "single", (name,)))
+    arms = {}
+    for each in seen:
+        met = teams if len(teams) == 2 else {team for team in each[1:] if team is not None}
+        if len(met) == 2:
+            a, b = sorted(met, key=lambda team: _rank(team, order))
+            label = group if group and len(teams) == 2 else f"{a}-vs-{b}" + (f" in {group}" if group else "")
+            arms[each] = Arm(label, "aa" if b == f"{a}'" else "interleaved", (a, b))
+        else:
+            arms[each] = Arm(name, "interleaved", ())
+    return arms
+
+
+def _rank(ranker: str, order: list[str]) -> tuple[int, str, str]:
+    return order.index(ranker) if ranker in order else len(order), ranker.casefold(), ranker
+
+
+def _place(arm: Arm, order: list[str]) -> tuple[object, ...]:
+    return arm.kind != "single", [_rank(ranker, order) for ranker in arm.rankers], arm.name
+
+
+def _control(arms: list[Arm], chosen: str | None) -> str | None:
+    rankers = {arm.name: arm.rankers[0] for arm in arms if arm.kind == "single"}
+    rankers |= {ranker: ranker for arm in arms for ranker in arm.rankers}
+    if chosen and rankers and chosen not in rankers:
+        raise InputError(f"the control '{chosen}' is not in the log, which has {', '.join(rankers)[:300]}")
+    usual = (rankers[name] for wanted in USUAL_CONTROLS for name in rankers if name.casefold() == wanted)
+    return rankers.get(chosen) if chosen else next(usual, None)

@@ -1,0 +1,64 @@
+"""Intervals that hold at every look at once.
+
+Bet a fixed part of a capital of 1 on each observation being above `mean`. If `mean` is the truth the game
+is fair, so by Ville's inequality the capital ever reaches 1 / alpha with a chance of at most alpha. That
+stays so for the average over many stakes, above and below. The means that have not been beaten are a
+confidence sequence (Waudby-Smith and Ramdas, Estimating means of bounded random variables by betting).
+Fixed stakes make the capital a function of counts alone, so the order of the log does not matter.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MOST_UNITS = 1e12
+PRIOR_SESSIONS = 200
+"""Tunes `normal_reach` to be tightest from some thousands of sessions on."""
+
+_STAKES = np.geomspace(1e-4, 0.9, 96)[:, None]
+# The best stake is about twice the preference. Each doubling from 0.01 up gets about the same weight.
+_WEIGHTS = _STAKES[:, 0] / (_STAKES[:, 0] + 0.01)
+_LOG_WEIGHTS = np.tile(np.log(_WEIGHTS / _WEIGHTS.sum() / 2), 2)
+
+
+def evidence(values: ArrayLike, counts: ArrayLike, mean: float) -> float:
+    """The log of the capital won against `mean`, by `values` in [0, 1] that came `counts` times each."""
+    gaps = np.asarray(values, float) - mean
+    returns = np.vstack([_STAKES * gaps / mean, -_STAKES * gaps / (1 - mean)])
+    return float(np.logaddexp.reduce(np.log1p(returns) @ np.asarray(counts, float) + _LOG_WEIGHTS))
+
+
+def refutes(values: ArrayLike, counts: ArrayLike, mean: float, alpha: float) -> bool:
+    return evidence(values, counts, mean) >= -math.log(alpha)
+
+
+def interval(values: ArrayLike, counts: ArrayLike, alpha: float) -> tuple[float, float]:
+    """The means that are not refuted. The capital is convex in the mean, so they form an interval."""
+    if not np.sum(counts):
+        return 0.0, 1.0
+    seen = float(np.average(np.asarray(values), weights=np.asarray(counts)))
+    low, high = (edge(lambda mean: refutes(values, counts, mean, alpha), seen, end) for end in (0, 1))
+    return low, high
+
+
+def normal_reach(error: float, sessions: float, alpha: float) -> float:
+    """Half the width of Robbins's normal-mixture sequence, for an estimate with this standard error."""
+    ratio = sessions / PRIOR_SESSIONS
+    return error * math.sqrt((1 + 1 / ratio) * (math.log1p(ratio) - 2 * math.log(alpha)))
+
+
+def edge(holds: Callable[[float], bool], without: float, within: float) -> float:
+    """By bisection, where `holds` turns true on the way from `without` to `within`, or else `within`."""
+    for _ in range(40):
+        middle = (without + within) / 2
+        if middle in (without, within):
+            break
+        without, within = (without, middle) if holds(middle) else (middle, within)
+    return float(within)
+
+
+def fewest(enough: Callable[[float], bool], start: float = 1) -> float:
+    """The smallest size from `start` up that is `enough`; at most MOST_UNITS."""
+    return math.exp(edge(lambda size: enough(math.exp(size)), math.log(start), math.log(MOST_UNITS)))

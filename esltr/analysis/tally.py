@@ -1,0 +1,220 @@
+"""The log as counts. It is parsed once; sessions that did the same things become one weighted row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from esltr.analysis.design import Design, Seen
+from esltr.analysis.rates import Counts
+from esltr.core.settings.report import ReportSettings
+from esltr.logs.database import Database, create_in_parts, literal, literals, row
+from esltr.logs.searchlog import SearchLog
+
+POSITIONS = ("1st", "2nd", "3rd", "4th", "5+")
+NO_DAY = -(2**31)
+QUIET_SESSIONS = 10
+"""A session is also finished after a silence this many times as long as the log's longest session."""
+
+Span = tuple[datetime, datetime]
+
+_SESSION = {
+    "searches": "count(*)",
+    "empty": "count(*) FILTER (empty)",
+    **{name: f"count(*) FILTER (first_rank = {rank})" for rank, name in enumerate(POSITIONS, 1)},
+    "pageable": "count(paged) FILTER (NOT empty)",
+    "paged": "count(*) FILTER (paged AND NOT empty)",
+    "outcome": "coalesce(sign(sum(lead)), 0)",
+    "wins_a": "count(*) FILTER (lead > 0)",
+    "wins_b": "count(*) FILTER (lead < 0)",
+    "ties": "count(*) FILTER (lead = 0)",
+    "first_pick": "coalesce(sign(sum(side)), 0)",
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns of counts. The column `sessions` says how many sessions each row stands for."""
+
+    columns: dict[str, Counts]
+
+    @classmethod
+    def of(cls, db: Database, sql: str) -> "Rows":
+        return cls({name: np.asarray(column, np.int64) for name, column in db.sql(sql).fetchnumpy().items()})
+
+    def __getitem__(self, name: str) -> Counts:
+        return self.columns[name]
+
+    def where(self, **values: int) -> "Rows":
+        chosen = np.logical_and.reduce([self[name] == value for name, value in values.items()])
+        return Rows({name: column[chosen] for name, column in self.columns.items()})
+
+    def total(self, name: str) -> int:
+        return int(self[name] @ self["sessions"])
+
+    @property
+    def sessions(self) -> int:
+        return int(self["sessions"].sum())
+
+
+@dataclass(frozen=True)
+class ArmTotals:
+    """Before any session is left out."""
+
+    searches: int = 0
+    fallbacks: int = 0
+    commonest_fallback: str | None = None
+    unclicked_credits: int = 0
+    """Credited hits without a click. With none, the log may give teams only for what was clicked."""
+    robots: int = 0
+    robot_searches: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    sessions: Rows
+    """By `arm`, by the `day` of their first search, by `finished`, and by the counts of `_SESSION`."""
+    totals: list[ArmTotals]
+    span: Span | None
+    simulated: int
+    """Searches made while a simulator ran."""
+    straddling: int
+    """Sessions with searches in several groups."""
+    unnamed: int
+    """Searches without a session."""
+
+
+def read_facts(log: SearchLog, page_size: int | None) -> None:
+    """Make `facts`: for each search, the little that a report needs. On disk, it is compressed."""
+    log.db.execute(f"""ATTACH {literal(log.scratch / "facts.duckdb")} AS disk;
+        CREATE TABLE disk.facts AS
+        WITH placed AS (
+            SELECT *, [list_position(hits, doc) FOR doc IN clicks] AS ranks,
+                [team FOR team IN teams[:len(hits)] IF team <> ''] AS credits FROM searches),
+        drafted AS (
+            SELECT *, credits[1] AS one, [team FOR team IN credits IF team <> credits[1]] AS others,
+                [rank FOR rank IN ranks IF rank IS NOT NULL] AS shown FROM placed),
+        credited AS (
+            SELECT *, [if(teams[rank] <> '', teams[rank] = one, NULL) FOR rank IN ranks] AS for_one FROM drafted),
+        counted AS (
+            SELECT *, len([won FOR won IN for_one IF won]) AS ones, len([won FOR won IN for_one IF NOT won]) AS rivals
+            FROM credited)
+        SELECT if(session IS NULL, NULL, hash(session)) AS session, time, experiment, "group", one,
+            others[1] AS other, len([team FOR team IN others IF team <> others[1]]) > 0 AS crowded,
+            coalesce(len(hits), 0) = 0 AS empty,
+            if(len(shown) > 0, least(shown[1], {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
+            coalesce(pages > 1 OR pages = 1 AND len(hits) > 0 AND hits[1] IS NULL,
+                if(pages IS NULL, len(hits) > {page_size or "NULL"}, NULL)) AS paged,
+            if(ones + rivals > 0, ones - rivals, NULL)::INTEGER AS lead, if(ones + rivals > 0, query, NULL) AS query,
+            len(credits) > ones + rivals AS unclicked_credit, len(shown)::INTEGER AS clicks,
+            (len(ranks) - len(shown))::INTEGER AS strays, fallback, latency,
+            [visit FOR visit IN list_transform(dwell, lambda seconds, at_click:
+                {{'seconds': seconds, 'one': for_one[at_click], 'rank': ranks[at_click]}})
+                IF visit.seconds IS NOT NULL AND visit.rank IS NOT NULL] AS visits
+        FROM counted""")
+    log.remove(
+        "clicks on documents not shown", "clicks", row(log.db, "SELECT sum(strays) FROM disk.facts")[0]
+    )
+
+
+def experiments_in(db: Database) -> dict[str | None, int]:
+    """The searches under each fingerprint, the one that was served last at the end."""
+    found = "SELECT experiment, count(*) FROM disk.facts GROUP BY ALL ORDER BY max(time) NULLS FIRST, 1"
+    return dict(db.execute(found).fetchall())
+
+
+def choose(log: SearchLog, experiments: Sequence[str | None]) -> list[Seen]:
+    """Make `chosen`, the facts of these experiments, and give the kinds of search in it."""
+    among = f"list_contains({literals(each or '' for each in experiments)}, coalesce(experiment, ''))"
+    others, crowded = row(
+        log.db, f"SELECT count(*) FILTER (NOT {among}), count(*) FILTER ({among} AND crowded) FROM disk.facts"
+    )
+    log.remove("other experiments", "searches", others)
+    log.remove("more than two teams", "searches", crowded)
+    log.db.execute(f"""CREATE VIEW chosen AS
+        SELECT * REPLACE (coalesce(session, hash(rowid)) AS session), session IS NULL AS unnamed
+        FROM disk.facts WHERE {among if others else "true"} AND crowded IS NOT true""")
+    return log.db.execute('SELECT DISTINCT "group", one, other FROM chosen').fetchall()
+
+
+def tally(
+    log: SearchLog, design: Design, settings: ReportSettings, now: datetime, simulated: Sequence[Span]
+) -> Tally:
+    """Count the `chosen` searches, and make the view `kept` of those that no robot made."""
+    db = log.db
+    _assign(db, design)
+    create_in_parts(
+        db,
+        "long_sessions",
+        "assigned",
+        "session",
+        f"""SELECT session, count(*) > {settings.max_session_searches} AS robot, min(arm) < max(arm) AS straddles,
+            max(time) - min(time) AS length FROM part GROUP BY session HAVING count(*) > 1""",
+    )
+    db.execute("CREATE TABLE robots AS SELECT session FROM long_sessions WHERE robot")
+    straddling, longest = row(
+        db, "SELECT count(*) FILTER (straddles), max(length) FROM long_sessions WHERE NOT robot"
+    )
+    during = " OR ".join(f"time BETWEEN '{start}' AND '{end}'" for start, end in simulated) or "false"
+    first, last, simulations, unnamed = row(
+        db, f"SELECT min(time), max(time), count(*) FILTER ({during}), count(*) FILTER (unnamed) FROM chosen"
+    )
+    quiet = min(timedelta(minutes=settings.session_minutes), QUIET_SESSIONS * (longest or timedelta()))
+    # A log dated ahead of this clock is judged by its own. A simulator's sessions end when it does.
+    db.execute(f"""DROP TABLE long_sessions;
+        CREATE TABLE going_on AS
+            SELECT DISTINCT session FROM chosen WHERE time > '{max(now, last or now) - quiet}' AND NOT ({during});
+        CREATE VIEW kept AS
+            SELECT *, session NOT IN (FROM going_on) AS finished FROM assigned ANTI JOIN robots USING (session)""")
+    counts = ", ".join(f'({sql})::INTEGER AS "{name}"' for name, sql in _SESSION.items())
+    create_in_parts(
+        db,
+        "patterns",
+        "kept",
+        "session",
+        f"""SELECT *, count(*) AS sessions FROM (
+            SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts}
+            FROM part GROUP BY session, arm, finished) GROUP BY ALL""",
+    )
+    sessions = Rows.of(
+        db,
+        "SELECT * EXCLUDE (sessions), sum(sessions)::BIGINT AS sessions FROM patterns GROUP BY ALL ORDER BY ALL",
+    )
+    totals = _totals(db, len(design.arms))
+    rule = f"sessions of more than {settings.max_session_searches} searches"
+    log.remove(rule, "sessions", row(db, "SELECT count(*) FROM robots")[0])
+    log.remove(rule, "searches", sum(each.robot_searches for each in totals))
+    return Tally(sessions, totals, first and (first, last), simulations, straddling, unnamed)
+
+
+def _assign(db: Database, design: Design) -> None:
+    """Make `assigned`, where `side` is 1 if the first credited hit is `a`'s, and `lead` is `a`'s in clicks."""
+    names = {
+        "group": pa.string(),
+        "one": pa.string(),
+        "other": pa.string(),
+        "arm": pa.int32(),
+        "side": pa.int8(),
+    }
+    kinds = []
+    for seen, number in design.arm_of.items():
+        arm = design.arms[number]
+        side = dict(zip(arm.rankers, (1, -1), strict=True)).get(seen[1] or "") if arm.is_pair else None
+        kinds.append(dict(zip(names, (*seen, number, side), strict=True)))
+    db.from_arrow(pa.Table.from_pylist(kinds, pa.schema(names))).create("kinds")
+    same = " AND ".join(
+        f'chosen."{name}" IS NOT DISTINCT FROM kinds."{name}"' for name in ("group", "one", "other")
+    )
+    db.execute(f"""CREATE VIEW assigned AS
+        SELECT chosen.* REPLACE (lead * side AS lead), arm, side FROM chosen JOIN kinds ON {same}""")
+
+
+def _totals(db: Database, arms: int) -> list[ArmTotals]:
+    found = db.execute("""
+        SELECT arm, count(*), count(fallback), mode(fallback), count(*) FILTER (unclicked_credit),
+            count(DISTINCT robots.session), count(robots.session)
+        FROM assigned LEFT JOIN robots USING (session) GROUP BY arm""").fetchall()
+    totals = {arm: ArmTotals(*counts) for arm, *counts in found}
+    return [totals.get(arm, ArmTotals()) for arm in range(arms)]

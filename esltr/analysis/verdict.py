@@ -1,0 +1,114 @@
+"""The answer to "ship it?", from the decisions on each pair of rankers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from esltr.analysis.decision import Decision
+from esltr.analysis.health import Check
+from esltr.analysis.wording import listed, plural, points, roughly, split
+
+State = Literal["preferred", "control", "alike", "keep going", "withheld", "no test"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: State
+    ranker: str | None
+    """The one to serve, if the state is `preferred` or `control`."""
+    headline: str
+    reasons: list[str]
+    decisions: list[Decision]
+    """Empty if the verdict is withheld."""
+
+
+def verdict(
+    decisions: list[Decision], checks: Sequence[Check], control: str | None, searches: int
+) -> Verdict:
+    if failed := [check for check in checks if check.passed is False]:
+        names = listed([check.name if "/" in check.name else check.name.lower() for check in failed])
+        headline = f"No verdict: the test fails its health {'checks' if failed[1:] else 'check'} on {names}."
+        return Verdict("withheld", None, headline, [check.detail for check in failed], [])
+    if not searches or not decisions:
+        why = "the log compares no two rankers" if searches else "the log has no searches to judge"
+        need = (
+            "A verdict needs searches whose `teams` name two rankers, or a `group` for each of two rankers."
+        )
+        return Verdict("no test", None, f"No verdict: {why}.", [need] if searches else [], [])
+    against = [each for each in decisions if control in (each.a, each.b)]
+    state, ranker, headline = (
+        _against(control, against, decisions) if control and against else _among(decisions)
+    )
+    return Verdict(state, ranker, headline, [explain(each) for each in decisions], decisions)
+
+
+def explain(decision: Decision) -> str:
+    a, b, delta, sessions = decision.a, decision.b, decision.delta or 0, plural(decision.sessions, "session")
+    interleaved = decision.basis == "preference"
+    lead = split(delta) if interleaved else f"{points(abs(delta))[1:]} points of click-through"
+    margin = (
+        split(decision.margin) if interleaved else f"a gap of {100 * decision.margin:g}% of searches clicked"
+    )
+    if decision.winner:
+        small = f" That is sure, but closer than {margin}." if decision.within_margin else ""
+        return f"{decision.winner} beats {decision.loser} by {lead}, over {sessions}.{small}"
+    if decision.within_margin:
+        return f"{a} and {b} are alike: closer than {margin}, over {sessions}."
+    if decision.more_sessions is None:
+        return f"{a} against {b} is open, with too few clicks from finished sessions to say for how long."
+    return f"{a} against {b} is open after {sessions}, and needs about {_longer(decision)}."
+
+
+def _against(
+    control: str, against: list[Decision], decisions: list[Decision]
+) -> tuple[State, str | None, str]:
+    lost = [each for each in against if each.loser == control]
+    beaten = {each.loser for each in decisions}
+    if lost:
+        # The widest lead, among those that no other ranker beats.
+        best = max(lost, key=lambda each: (each.winner not in beaten, abs(each.delta or 0)))
+        why = "searchers prefer it to" if best.basis == "preference" else "searchers click it more often than"
+        slight = ", though only slightly" if best.within_margin else ""
+        return "preferred", best.winner, f"Ship {best.winner}: {why} {control}{slight}."
+    if waiting := [each for each in against if each.open]:
+        return _keep_going(waiting)
+    rivals = list(dict.fromkeys(each.b if each.a == control else each.a for each in against))
+    if all(each.winner for each in against):
+        return "control", control, f"Do not ship: searchers prefer {control} to {listed(rivals)}."
+    if any(each.winner for each in against):
+        return "control", control, f"Do not ship: {listed(rivals)} are alike to {control}, or worse."
+    return "alike", None, f"No gain from shipping: {listed([control, *rivals])} are alike."
+
+
+def _among(decisions: list[Decision]) -> tuple[State, str | None, str]:
+    """Where no ranker is known to be the present one."""
+    beaten = {each.loser for each in decisions}
+    if won := [each for each in decisions if each.winner and each.winner not in beaten]:
+        best = max(won, key=lambda each: abs(each.delta or 0)).winner
+        losers = list(dict.fromkeys(str(each.loser) for each in won if each.winner == best))
+        return "preferred", best, f"Choose {best}: searchers prefer it to {listed(losers)}."
+    if waiting := [each for each in decisions if each.open]:
+        return _keep_going(waiting)
+    if any(each.winner for each in decisions):
+        return "no test", None, "No verdict: each ranker that wins one comparison loses another."
+    rankers = list(dict.fromkeys(name for each in decisions for name in (each.a, each.b)))
+    return "alike", None, f"Choose freely: {listed(rankers)} are alike."
+
+
+def _keep_going(waiting: list[Decision]) -> tuple[State, None, str]:
+    known = [each for each in waiting if each.more_sessions]
+    if not known:
+        return "keep going", None, "Keep going: there are too few clicks yet to say anything."
+    soonest = min(known, key=lambda each: each.more_days or each.more_sessions or 0)
+    wait = plural(roughly(soonest.more_days), "more day") if soonest.more_days else _longer(soonest)
+    return (
+        "keep going",
+        None,
+        f"Keep going: no winner yet. Expect {'a first' if waiting[1:] else 'an'} answer in about {wait}.",
+    )
+
+
+def _longer(decision: Decision) -> str:
+    sessions = plural(roughly(decision.more_sessions or 0), "more session")
+    sessions += " with a credited click" if decision.basis == "preference" else ""
+    return f"{sessions} ({plural(roughly(decision.more_days), 'day')})" if decision.more_days else sessions

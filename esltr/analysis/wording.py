@@ -1,0 +1,37 @@
+"""Numbers in words, the same in the terminal and on the page."""
+
+import math
+from collections.abc import Sequence
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}" if names[1:] else "".join(names)
+
+
+def roughly(count: float) -> int:
+    """Rounded up to two digits, as befits a projection."""
+    step = 10 ** max(0, len(str(int(count))) - 2)
+    return int(math.ceil(count / step) * step)
+
+
+def signed(value: float | None) -> str:
+    return "-" if value is None else f"{value:+z.3f}"
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def points(value: float) -> str:
+    """A difference of two shares, in percentage points."""
+    return f"{100 * value:+z.1f}"
+
+
+def split(preference: float) -> str:
+    """A preference as a score out of 100, such as `52 to 48`."""
+    score = round(50 + 100 * abs(preference), 1)
+    return f"{score:g} to {100 - score:.10g}"
