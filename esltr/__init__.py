@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from esltr.project import Project as Project
     from esltr.project.labelling import calibrate as calibrate
     from esltr.project.labelling import label as label
+    from esltr.project.reporting import plan as plan
+    from esltr.project.reporting import report as report
     from esltr.project.starting import init as init
 
 _HOMES = {
@@ -21,6 +23,8 @@ _HOMES = {
     "Project": "esltr.project",
     "calibrate": "esltr.project.labelling",
     "label": "esltr.project.labelling",
+    "plan": "esltr.project.reporting",
+    "report": "esltr.project.reporting",
     "init": "esltr.project.starting",
     "read_judgments": "esltr.logs.judgments",
     "run_demo": "esltr.demo",

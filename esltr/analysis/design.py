@@ -38,6 +38,12 @@ class Design:
     """The ranker to beat."""
     models: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def control_arm(self) -> int | None:
+        """The control's group. Where no control is known, the first group with one ranker stands in."""
+        singles = (at for at, arm in enumerate(self.arms) if arm.kind == "single")
+        return next((at for at in singles if self.control in (None, *self.arms[at].rankers)), None)
+
 
 def design_of(
     seen: Iterable[Seen],

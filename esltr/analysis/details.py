@@ -45,11 +45,13 @@ def best_queries(db: Database, arm: int, side: int) -> list[QueryScore]:
     return [QueryScore(*each) for each in found.fetchall()]
 
 
-def all_queries(db: Database, design: Design) -> pa.Table:
+def all_queries(db: Database, design: Design) -> list[pa.RecordBatch]:
+    """At least one batch, so that a file of them has its header."""
     names = [(arm.name, *(arm.rankers if arm.is_pair else ("", ""))) for arm in design.arms]
     group, a, b = (f"({literals(each[at] for each in names)})[arm + 1]" for at in range(3))
-    return db.sql(f"""SELECT {group} AS "group", {a} AS a, {b} AS b, * EXCLUDE (arm) FROM queries
+    found = db.sql(f"""SELECT {group} AS "group", {a} AS a, {b} AS b, * EXCLUDE (arm) FROM queries
         ORDER BY arm, wins_a - wins_b, query""").to_arrow_table()
+    return found.to_batches() or [pa.RecordBatch.from_pylist([], found.schema)]
 
 
 def latencies(db: Database, design: Design) -> list[Latency]:

@@ -1,11 +1,31 @@
-"""A report as one HTML file."""
+"""A report as one HTML file, with no script and nothing to fetch."""
+
+from datetime import datetime
 
 import jinja2
 
+from esltr.analysis import charts, wording
+from esltr.analysis.preference import RESAMPLES
 from esltr.analysis.report import ReportResult
 from esltr.core.files import write_text
 
 
 def write_page(report: ReportResult) -> None:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
-    write_text(report.output, pages.get_template("report.html").render(report=report))
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    words = (wording.plural, wording.percent, wording.points, wording.signed, wording.split, wording.listed)
+    pages.filters |= {each.__name__: each for each in (*words, charts.score)}
+    pages.filters |= {"number": "{:,}".format, "day": _day, "median": wording.between}
+    pens = charts.pens_for((name for group in report.groups for name in group.rankers), report.control)
+    pages.globals |= {"charts": charts, "Axis": charts.Axis, "pens": pens, "resamples": RESAMPLES}
+    page = pages.get_template("report.html").render(report=report)
+    write_text(report.output, page)
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"

@@ -101,6 +101,8 @@ class ReportResult:
     """Whether `esltr simulate` made some of the searches."""
     experiment: str | None
     control: str | None
+    control_group: str | None
+    """The group that the others with one ranker are measured against."""
     first_search: datetime | None
     last_search: datetime | None
     sessions: int
@@ -117,7 +119,9 @@ class ReportResult:
     settings: ReportSettings
     ranker_models: dict[str, str]
     models: list[Json] = field(default_factory=list)
-    """What the project knows of those models: `name`, `training`, `evaluations` and `labels`."""
+    """What the project knows of those models: `name`, `rankers`, `training` and `evaluations`."""
+    labels: Json | None = None
+    """The project's labels: how many, and the ledger of what was `removed`."""
 
 
 def count_log(log: SearchLog, scope: Scope) -> Counted:
@@ -152,6 +156,7 @@ def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: 
         bool(counts.simulated),
         ", ".join(counted.names) or None,
         design.control,
+        None if design.control_arm is None else design.arms[design.control_arm].name,
         first,
         last,
         counts.sessions.sessions,
@@ -166,12 +171,6 @@ def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: 
         settings,
         dict(design.models),
     )
-
-
-def control_arm(design: Design) -> int | None:
-    """The control's group. Where none is known, the first group with one ranker stands in."""
-    singles = [at for at, arm in enumerate(design.arms) if arm.kind == "single"]
-    return next((at for at in singles if design.control in (None, *design.arms[at].rankers)), None)
 
 
 def _chosen(
@@ -211,7 +210,7 @@ def _checks(log: SearchLog, counted: Counted, settings: ReportSettings) -> list[
 
 def _decisions(counted: Counted, settings: ReportSettings) -> Iterator[Decision]:
     """By interleaving where the test has it, and otherwise by click-through against the control."""
-    arms, base = counted.design.arms, control_arm(counted.design)
+    arms, base = counted.design.arms, counted.design.control_arm
     finished = counted.tally.sessions.where(finished=True)
     pairs = [at for at, arm in enumerate(arms) if arm.kind == "interleaved" and arm.is_pair]
     for at in pairs:
@@ -239,7 +238,7 @@ def _decisions(counted: Counted, settings: ReportSettings) -> Iterator[Decision]
 
 
 def _groups(counted: Counted, visits: Rows) -> Iterator[Group]:
-    sessions, base = counted.tally.sessions, control_arm(counted.design)
+    sessions, base = counted.tally.sessions, counted.design.control_arm
     for at, (arm, totals) in enumerate(zip(counted.design.arms, counted.tally.totals, strict=True)):
         rows, single = sessions.where(arm=at), arm.kind == "single"
         control = None if base is None or base == at else sessions.where(arm=base)

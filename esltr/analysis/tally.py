@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
-import pyarrow as pa
 
 from esltr.analysis.design import Design, Seen
 from esltr.analysis.rates import Counts
@@ -190,25 +189,17 @@ def tally(
 
 
 def _assign(db: Database, design: Design) -> None:
-    """Make `assigned`, where `side` is 1 if the first credited hit is `a`'s, and `lead` is `a`'s in clicks."""
-    names = {
-        "group": pa.string(),
-        "one": pa.string(),
-        "other": pa.string(),
-        "arm": pa.int32(),
-        "side": pa.int8(),
-    }
-    kinds = []
+    """Make `assigned`. `side` is 1 where `a` has the first credited hit, and `lead` is `a`'s in clicks."""
+    db.execute('CREATE TABLE kinds ("group" TEXT, one TEXT, other TEXT, arm INTEGER, side TINYINT)')
     for seen, number in design.arm_of.items():
         arm = design.arms[number]
         side = dict(zip(arm.rankers, (1, -1), strict=True)).get(seen[1] or "") if arm.is_pair else None
-        kinds.append(dict(zip(names, (*seen, number, side), strict=True)))
-    db.from_arrow(pa.Table.from_pylist(kinds, pa.schema(names))).create("kinds")
-    same = " AND ".join(
-        f'chosen."{name}" IS NOT DISTINCT FROM kinds."{name}"' for name in ("group", "one", "other")
-    )
+        cells = ("NULL" if cell is None else literal(cell) for cell in (*seen, number, side))
+        db.execute(f"INSERT INTO kinds VALUES ({', '.join(cells)})")
+    same = (f'chosen."{name}" IS NOT DISTINCT FROM kinds."{name}"' for name in ("group", "one", "other"))
     db.execute(f"""CREATE VIEW assigned AS
-        SELECT chosen.* REPLACE (lead * side AS lead), arm, side FROM chosen JOIN kinds ON {same}""")
+        SELECT chosen.* REPLACE (lead * side AS lead), arm, side
+        FROM chosen JOIN kinds ON {" AND ".join(same)}""")
 
 
 def _totals(db: Database, arms: int) -> list[ArmTotals]:

@@ -35,3 +35,7 @@ def split(preference: float) -> str:
     """A preference as a score out of 100, such as `52 to 48`."""
     score = round(50 + 100 * abs(preference), 1)
     return f"{score:g} to {100 - score:.10g}"
+
+
+def between(seconds: tuple[int, int | None]) -> str:
+    return f"{seconds[0]} to {seconds[1]} s" if seconds[1] else f"over {seconds[0]} s"

@@ -3,41 +3,210 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from esltr.analysis.wording import percent, plural, points, signed, split
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, shown_by
-from esltr.cli.terminal import say
+from esltr.cli.terminal import say, table
+from esltr.core.errors import InputError
 
 if TYPE_CHECKING:
+    from esltr.analysis.engagement import Measure
+    from esltr.analysis.plan import Plan
+    from esltr.analysis.preference import Preference
     from esltr.analysis.report import ReportResult
+    from esltr.core.settings.report import ReportSettings
+    from esltr.project import Project
+
+DEFAULT_PAGE = Path("report.html")
+OUR_PAGE = b'<meta name="generator" content="esltr">'
+
+_logs = click.argument("logs", nargs=-1, metavar="[LOG]...")
+_alpha = click.option("--alpha", type=float, help="The chance of a wrong verdict.  [default: 0.05]")
 
 
 def show_report(result: ReportResult) -> None:
     say(result.verdict.headline, bold=True)
+    for reason in result.verdict.reasons:
+        say(f"  {reason}")
     if result.simulated:
         say("The searchers and their clicks are simulated.")
-    for line in (*result.verdict.reasons, *result.notes):
-        say(line)
+    if pairs := result.comparisons:
+        say()
+        table(
+            ["A", "B", "Sessions to A", "To B", "Ties", "Preference for A (95%, one look)"],
+            [(each.a, each.b, *_preference(each.per_session)) for each in pairs],
+        )
+    if singles := [
+        (group, group.engagement) for group in result.groups if group.engagement and group.searches
+    ]:
+        say()
+        table(
+            ["Alone", "Searches", "Click-through", "First click on top", "No results"],
+            [
+                (
+                    group.name,
+                    group.searches,
+                    *map(_rate, (did.click_through, did.first_click["1st"], did.zero_results)),
+                )
+                for group, did in singles
+            ],
+        )
+    say()
+    if result.latency:
+        say(
+            "Median latency: "
+            + ", ".join(f"{each.ranker} {each.median:g} ms" for each in result.latency)
+            + "."
+        )
+    checked = [check.passed for check in result.health if check.passed is not None]
+    robots = sum(group.excluded_sessions for group in result.groups)
+    say(
+        f"{plural(result.searches, 'search')} in {plural(result.sessions, 'session')}"
+        + (f", without {plural(robots, 'overlong session')}" if robots else "")
+        + (f". {sum(checked)} of {len(checked)} health checks passed." if checked else ".")
+    )
+    for note in result.notes:
+        say(note)
     say(f"The whole report is in {result.output}")
 
 
+def _preference(found: Preference) -> tuple[int, int, int, str | None]:
+    spanned = f"{signed(found.delta)} ({signed(found.low)} to {signed(found.high)})" if found.units else None
+    return found.wins_a, found.wins_b, found.ties, spanned
+
+
+def _rate(found: Measure | None) -> str | None:
+    gap = found.over_control if found else None
+    return found and percent(found.value) + (f" ({points(gap.low)} to {points(gap.high)})" if gap else "")
+
+
 @click.command()
-@click.argument("logs", nargs=-1, metavar="[LOG]...")
-@click.option("-o", "--output", type=FILE, help="The HTML page.")
-@click.option("--experiment", metavar="ID", help="Read only this one: an id, a name, or `latest`.")
+@_logs
+@click.option(
+    "-o", "--output", type=FILE, help=f"The HTML page.  [default: the workspace, or else {DEFAULT_PAGE}]"
+)
+@click.option(
+    "--experiment", metavar="ID", help="Of a log with several, the one to read: an id, a name or latest."
+)
+@click.option("--queries", type=FILE, help="Also write each query's wins and losses to this CSV file.")
+@click.option("--control", metavar="NAME", help="The ranker or group to beat.  [default: bm25]")
+@click.option("--margin", type=float, help="The preference within which rankers are alike.  [default: 0.02]")
+@_alpha
 @project_option
 @shown_by(show_report)
 def report(
-    logs: tuple[str, ...], output: Path | None, experiment: str | None, where: Path | None
+    logs: tuple[str, ...],
+    output: Path | None,
+    experiment: str | None,
+    queries: Path | None,
+    where: Path | None,
+    **chosen: object,
 ) -> ReportResult:
-    """Give the verdict on an experiment."""
+    """Give the verdict on a live test, and write it up as one HTML page.
+
+    It is safe to run every day. Each LOG is a file, a folder or a glob; the default is the gateway's log.
+    This needs no cluster, and given files no project.
+    """
     if project := project_if_any(where) if logs else open_project(where):
-        return project.report(logs, output, experiment)
+        return project.report(logs, output, experiment, queries, settings=_settings(project, chosen))
     from esltr.project import reporting
 
-    return reporting.report(logs, output or Path("report.html"), experiment)
+    if not output and DEFAULT_PAGE.exists() and OUR_PAGE not in DEFAULT_PAGE.read_bytes():
+        raise InputError(
+            f"this file is not an earlier report. To replace it, add -o {DEFAULT_PAGE}", DEFAULT_PAGE
+        )
+    return reporting.report(
+        logs, output or DEFAULT_PAGE, experiment, queries, settings=_settings(None, chosen)
+    )
 
 
-COMMANDS: list[click.Command] = [report]
+def _show_plan(found: Plan) -> None:
+    traffic, first = found.traffic, found.configured or found.interleaving
+    wait = f", or {plural(first.days, 'day')}" if first.days else ""
+    say(
+        f"To find a preference of {split(found.effect)}, plan for {first.searches:,} searches{wait}.",
+        bold=True,
+    )
+    say(f"By then `esltr report` names the winner with a chance of {100 * found.power:g}%, and often sooner.")
+    say()
+    designs = {
+        "The project's groups": (found.configured, split(found.effect)),
+        "Interleaving": (found.interleaving, split(found.effect)),
+        "A/B": (found.ab, f"{100 * found.lift:g}% more click-through"),
+    }
+    table(
+        ["Design", "To find", "Groups", "Sessions", "Searches", "Days", "Searches, if you look only once"],
+        [
+            (name, effect, need.groups, need.sessions, need.searches, need.days, need.one_look_searches)
+            for name, (need, effect) in designs.items()
+            if need
+        ],
+    )
+    say()
+    figures = {
+        "searches_a_day": (
+            "Searches a day in the test",
+            traffic.searches_a_day and round(traffic.searches_a_day),
+        ),
+        "searches_a_session": ("Searches a session", f"{traffic.searches_a_session:.2f}"),
+        "credited": ("Interleaved sessions with a credited click", percent(traffic.credited)),
+        "ties": ("Ties among those", percent(traffic.ties)),
+        "click_through": ("Click-through", percent(traffic.click_through)),
+        "trials_a_search": ("A search's worth, in independent trials", f"{traffic.trials_a_search:.2f}"),
+    }
+    table(
+        ["This rests on", "Value", "Source"],
+        [(*row, found.sources[name]) for name, row in figures.items() if row[1]],
+    )
+    for note in found.notes if traffic.searches_a_day else [*found.notes, "For days, give --searches-a-day."]:
+        say(note)
+
+
+@click.command()
+@_logs
+@click.option(
+    "--effect", type=float, help="The preference to find: 0.02 is 52 to 48.  [default: the margin, 0.02]"
+)
+@click.option(
+    "--lift", default=0.05, show_default=True, help="For A/B, the relative rise in click-through to find."
+)
+@click.option("--power", default=0.8, show_default=True, help="The chance of finding it.")
+@click.option("--rankers", type=int, help="How many, with the control.  [default: the project's, or else 2]")
+@click.option("--searches-a-day", type=float, help="Those that take part in the test.")
+@click.option("--searches-a-session", type=float)
+@click.option("--credited", type=float, help="The share of interleaved sessions with a credited click.")
+@click.option("--ties", type=float, help="The share of those that are ties.")
+@click.option("--click-through", type=float, help="The share of searches with results that get a click.")
+@_alpha
+@project_option
+@shown_by(_show_plan)
+def plan(where: Path | None, alpha: float | None, **arguments: Any) -> Plan:
+    """Find the traffic and days that a test needs, by interleaving and as A/B.
+
+    What is not given is measured in each LOG, or in the project's logs, or else assumed.
+    """
+    from esltr.project import reporting
+
+    project = project_if_any(where)
+    return (project.plan if project else reporting.plan)(
+        settings=_settings(project, {"alpha": alpha}), **arguments
+    )
+
+
+def _settings(project: Project | None, chosen: dict[str, object]) -> ReportSettings:
+    from pydantic import ValidationError
+
+    from esltr.core.settings.report import ReportSettings
+
+    given = {key: value for key, value in chosen.items() if value is not None}
+    try:
+        return ReportSettings.model_validate({**dict(project.config.report if project else ()), **given})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"--{fault['loc'][0]}: {fault['msg'].replace('Input', 'this', 1)}") from None
+
+
+COMMANDS: list[click.Command] = [plan, report]

@@ -43,7 +43,7 @@ def label(
     from esltr.clicks.labels import label_log
     from esltr.logs.read import open_log
 
-    logs = _listed(logs)
+    logs = as_list(logs)
     rules = Rules(settings or LabelSettings(), language, textbook)
     with open_log(logs, format, near=_folder_for(Path(output), logs)) as log:
         return label_log(log, rules, Path(output), scheduler)
@@ -66,7 +66,7 @@ def calibrate(
     from esltr.logs.read import open_log
 
     graded, page = read_judgments(judgments), _page(output)
-    with open_log(_listed(logs), format, near=page.parent) as log:
+    with open_log(as_list(logs), format, near=page.parent) as log:
         found, _ = calibration.calibrate(
             log, Rules(settings or LabelSettings(), language), graded, None, page
         )
@@ -168,7 +168,7 @@ class Labelling(Features):
     def _logs(self, given: File | Sequence[File] = ()) -> tuple[Sequence[File], Path]:
         """The logs to read, and the folder that their names start from."""
         if given:
-            return _listed(given), Path()
+            return as_list(given), Path()
         if not self.config.clicks:
             raise InputError("the project has no click log. Name one as `clicks`", self.file)
         return self.config.clicks, self.root
@@ -200,7 +200,7 @@ class Labelling(Features):
         return {**chosen, "textbook": textbook}
 
 
-def _listed(logs: File | Sequence[File]) -> Sequence[File]:
+def as_list(logs: File | Sequence[File]) -> Sequence[File]:
     return [logs] if isinstance(logs, str | PathLike) else logs
 
 
