@@ -13,18 +13,18 @@ from esltr.cluster.replies import incomplete, refusal
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
+from esltr.live import nameless
 from esltr.live.experiment import Group
 from esltr.live.request import SUMMARIES, Search
 from esltr.live.upstream import Reply, Upstream
-from esltr.scoring.rankers import QueryRanker, Ranker, ReorderingRanker, for_ids, hits_of
+from esltr.scoring.rankers import LocalRanker, QueryRanker, Ranker, ReorderingRanker, for_ids, hits_of
 from esltr.scoring.templates import Params
 
 CARRIED = 50
 """Down to this depth, rankings carry their documents. Below it, the page's are fetched by their ids."""
 
-_RANKING_ONLY = "error,took,timed_out,_shards.failed,_shards.failures," + ",".join(
-    f"hits.hits.{key}" for key in ("_index", "_id", "sort", "matched_queries")
-)
+_RANKING = "error,timed_out,_shards.failed,_shards.failures,hits.hits.sort,hits.hits.matched_queries"
+_NAMED, _NAMELESS = f"{_RANKING},hits.hits._index,hits.hits._id", f"{_RANKING},hits.hits._seq_no"
 
 Key = tuple[str, str]
 """Index and id: behind an alias, an id alone may mean several documents."""
@@ -93,7 +93,7 @@ class Pages:
         apart = [
             self._ask_apart(search, name, ranker, params, depth, found)
             for name, ranker in rankers.items()
-            if ranker.url_params
+            if isinstance(ranker, LocalRanker)
         ]
         if not apart:
             await together
@@ -110,7 +110,7 @@ class Pages:
         self, search: Search, rankers: Mapping[str, Ranker], params: Params, depth: int, found: _Gathered
     ) -> None:
         """In one `_msearch`: the rankers that run in the cluster, and the totals and aggregations."""
-        carried = depth <= max(CARRIED, search.size + 1)
+        carried = _carried(search, depth)
         requests = _requests(search, rankers, params, depth, carried)
         header = orjson.dumps({**search.routing, "allow_partial_search_results": False})
         lines = [line for request in requests.values() for line in (header, orjson.dumps(request))]
@@ -130,20 +130,36 @@ class Pages:
                 found.rankings[name], found.latency[name] = keys[:depth], reply["took"]
 
     async def _ask_apart(
-        self, search: Search, name: str, ranker: Ranker, params: Params, depth: int, found: _Gathered
+        self, search: Search, name: str, ranker: LocalRanker, params: Params, depth: int, found: _Gathered
     ) -> None:
-        """A ranker that scores in this process. It does so on another thread, while other searches go on."""
-        request = ranker.request(search.body, params, depth)
-        sent = await self._send(search, request, {**ranker.url_params, "filter_path": _RANKING_ONLY})
+        """A ranker that scores in this process."""
+        began, request, keys = time.perf_counter(), ranker.request(search.body, params, depth), None
+        if ranker.window > 2 * max(depth, CARRIED):
+            best = await self._best(search, ranker, nameless.request(request), depth)
+            keys = await self._identify(search, best, _carried(search, depth), found) if best else []
+        if keys is None:
+            keys = _keys(await self._best(search, ranker, request, depth))
+        found.rankings[name], found.latency[name] = keys, round((time.perf_counter() - began) * 1000, 1)
 
-        def scored() -> tuple[list[Key], float]:
-            began, reply = time.perf_counter(), _decoded(sent)
-            return _keys(ranker.hits(reply, depth)), round(
-                reply["took"] + (time.perf_counter() - began) * 1000, 1
-            )
+    async def _best(self, search: Search, ranker: LocalRanker, request: Json, depth: int) -> list[Json]:
+        """The model scores on another thread, while other searches go on."""
+        wanted = _NAMELESS if "stored_fields" in request else _NAMED
+        sent = await self._send(search, request, {**ranker.url_params, "filter_path": wanted})
+        return await asyncio.get_running_loop().run_in_executor(
+            self._scoring, lambda: [hit for hit, _ in ranker.scored(_decoded(sent), depth)]
+        )
 
-        result = await asyncio.get_running_loop().run_in_executor(self._scoring, scored)
-        found.rankings[name], found.latency[name] = result
+    async def _identify(
+        self, search: Search, best: Sequence[Json], carried: bool, found: _Gathered
+    ) -> list[Key] | None:
+        request = nameless.lookup(_for_hits(search.body) if carried else for_ids(search.body), best)
+        if not (hits := nameless.identified(best, hits_of(_decoded(await self._send(search, request, {}))))):
+            return None
+        if carried:
+            for hit in () if search.body.get("seq_no_primary_term") else hits:
+                del hit["_seq_no"], hit["_primary_term"]
+            found.documents.update(zip(_keys(hits), hits, strict=True))
+        return _keys(hits)
 
     async def _fetch(self, search: Search, missing: Sequence[Key], found: _Gathered) -> None:
         """Get these documents through the site's own request, so that they have its fields and highlights."""
@@ -196,6 +212,10 @@ def _requests(
             if "track_total_hits" in search.body:
                 request["track_total_hits"] = search.body["track_total_hits"]
     return requests
+
+
+def _carried(search: Search, depth: int) -> bool:
+    return depth <= max(CARRIED, search.size + 1)
 
 
 def _for_hits(body: Json) -> Json:

@@ -51,7 +51,9 @@ async def work(assignment: Assignment) -> None:
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_reader(0, stop.set)
     metrics.count("worker_starts")
+    # Replies are thousands of short-lived objects without cycles, which the collector need not keep visiting.
     gc.freeze()
+    gc.set_threshold(50_000)
     os.write(1, b"ready\n")
     await stop.wait()
     loop.remove_reader(0)

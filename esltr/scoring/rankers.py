@@ -81,6 +81,11 @@ class LocalRanker(Ranker):
         }
 
     def hits(self, reply: Json, depth: int) -> list[Json]:
+        scored = self.scored(reply, depth)
+        return [{"_index": hit.get("_index"), "_id": hit["_id"], "_score": score} for hit, score in scored]
+
+    def scored(self, reply: Json, depth: int) -> list[tuple[Json, float]]:
+        """The first `depth` of the reply's own hits in the model's order, each with its new score."""
         import numpy as np
 
         if not (hits := hits_of(reply)):
@@ -89,8 +94,7 @@ class LocalRanker(Ranker):
         scores = self.model.score(self._named.values(inside))
         order = np.lexsort(([hit["sort"][1] for hit in inside], -scores))[:depth]
         scored = [(inside[place], float(scores[place])) for place in order]
-        scored += [(hit, hit["sort"][0] * QUERY_WEIGHT) for hit in hits[self.window : depth]]
-        return [{"_index": hit.get("_index"), "_id": hit["_id"], "_score": score} for hit, score in scored]
+        return scored + [(hit, hit["sort"][0] * QUERY_WEIGHT) for hit in hits[self.window : depth]]
 
 
 class QueryRanker(Ranker):

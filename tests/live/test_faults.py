@@ -112,9 +112,9 @@ def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, c
 
 
 def test_other_searches_go_on_while_one_is_being_scored(faulty, control, monkeypatch):
-    scoring, go_on, hits = threading.Event(), threading.Event(), LocalRanker.hits
+    scoring, go_on, hits = threading.Event(), threading.Event(), LocalRanker.scored
     monkeypatch.setattr(
-        LocalRanker, "hits", lambda *given: scoring.set() or (go_on.wait(30) and hits(*given))
+        LocalRanker, "scored", lambda *given: scoring.set() or (go_on.wait(30) and hits(*given))
     )
     with faulty.project().searcher() as searcher, ThreadPoolExecutor() as threads:
         held = threads.submit(searcher.search, "lamp", "someone")
