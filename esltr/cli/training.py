@@ -95,6 +95,8 @@ def show_evaluation(result: Evaluation) -> None:
             for each in result.rankers
         ],
     )
+    if result.condensed:
+        say("Unjudged documents are passed over: only a live test tells what they are worth.")
     if result.trained_on:
         say(f"Left out {result.trained_on:,} judged queries that the model was trained on.")
 

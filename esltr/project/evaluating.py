@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from esltr.training.evaluate import RankerScores, Search
     from esltr.training.metrics import Judged
 
-MAX_QUERIES = 1000
-"""Of the held-out labels. Outside judgments are used whole."""
+MAX_QUERIES = 500
+"""Of the held-out labels, the most searched. Outside judgments are used whole."""
 FEWEST_QUERIES = 20
 
 
@@ -28,13 +28,15 @@ class Evaluation:
     scorer: str
     judgments: Path | None
     """None for the held-out labels."""
+    condensed: bool
+    """Whether unjudged documents are passed over, as they are with labels from clicks."""
     queries: int
     trained_on: int
     """Judged queries left out because the model was trained on them."""
     rankers: list[RankerScores]
     """`bm25`, the model at each window, and then the promoted model if it is another."""
     loses_to: str | None
-    """`bm25` or the promoted model, if its nDCG is higher than this model's mean over the windows."""
+    """`bm25` or the promoted model, if this model's nDCG, as a mean over the windows, is clearly lower."""
 
 
 class Evaluating(Features):
@@ -47,7 +49,7 @@ class Evaluating(Features):
 
         from esltr.scoring.rankers import WINDOWS, Ranker
         from esltr.scoring.ranking import rank
-        from esltr.training.evaluate import DEPTH, score_runs
+        from esltr.training.evaluate import DEPTH, loses, score_runs
 
         name, promoted = model or self.models.candidate(), self.models.promoted
         compared = {"ltr": self.models.load(name)}
@@ -69,13 +71,13 @@ class Evaluating(Features):
                 for label, ranker in rankers.items()
             }
         scores = score_runs(judged, runs)
-        ndcg = {each.ranker: each.ndcg for each in scores}
-        means = {
-            label: sum(ndcg[f"{label}{window}"] for window in WINDOWS) / len(WINDOWS) for label in compared
-        }
-        rivals = {"bm25": ndcg["bm25"], promoted: means.get("promoted", 0)}
-        loses_to = next((rival for rival, mean in rivals.items() if mean > means["ltr"]), None)
-        result = Evaluation(name, self.scorer.name, file, len(judged), trained_on, scores, loses_to)
+        ours, *others = ([runs[f"{label}{window}"] for window in WINDOWS] for label in compared)
+        rivals = zip(("bm25", promoted), ([runs["bm25"]], *others), strict=False)
+        loses_to = next((rival for rival, theirs in rivals if loses(judged, ours, theirs)), None)
+        condensed = any(each.condensed for each in judged.values())
+        result = Evaluation(
+            name, self.scorer.name, file, condensed, len(judged), trained_on, scores, loses_to
+        )
         self.models.write(name, "judged" if file else "evaluation", asdict(result))
         return result
 
@@ -83,7 +85,7 @@ class Evaluating(Features):
         """The judged searches that are new to the models, and how many were not new to the first."""
         from esltr.logs.judgments import read_judgments
         from esltr.training.evaluate import judged_by_grades, judged_by_labels
-        from esltr.training.examples import chance, sampled, spelling
+        from esltr.training.examples import sampled, spelling
 
         if file:
             judged = judged_by_grades(read_judgments(file))
@@ -96,11 +98,5 @@ class Evaluating(Features):
         # Where too few are new to the promoted model too, it keeps the advantage of having seen some.
         fair = [search for search in new if spelling(search[0]) not in seen[-1]]
         kept = fair if len(fair) >= FEWEST_QUERIES else new
-        if not file:
-            kept = [
-                kept[at]
-                for at in chance([query for query, _ in kept], "evaluate", 0).argsort(kind="stable")[
-                    :MAX_QUERIES
-                ]
-            ]
+        kept = kept if file else kept[:MAX_QUERIES]
         return {search: judged[search] for search in kept}, len(judged) - len(new) if file else 0

@@ -31,7 +31,10 @@ class Dataset:
     sizes: NDArray[np.int64]
     """The rows of each search."""
     weights: Floats
-    """For each search: the confidence of its labels."""
+    """For each search: the square of its labels' mean confidence.
+
+    Thin labels are not only noisy: they also lean towards the order in which the old ranker showed them.
+    """
     folds: NDArray[np.int64]
     """For each search. All searches of a query are in one fold."""
 
@@ -54,7 +57,7 @@ class Dataset:
             matrix_of(table, features),
             table["relevance"].to_numpy(),
             np.diff(starts, append=len(table)),
-            weights,
+            weights**2,
             _folds(table, codes[0], settings)[codes[0, starts]],
         )
 

@@ -12,6 +12,8 @@ from esltr.training.metrics import CUTOFF, Difference, Judged
 DEPTH = 100
 """How many hits MRR and MAP look at."""
 MOVERS = 5
+CLEAR_LOSS = 0.01
+"""In nDCG: too much to risk, even where there are too few queries to be sure of it."""
 
 Search = tuple[str, str]
 """A query, and its other parameters as JSON."""
@@ -35,7 +37,7 @@ class RankerScores:
     mrr: float
     map: float
     unjudged: float
-    """The share of the first ten hits that have no judgment, and so count as irrelevant."""
+    """The share of the first ten hits that have no judgment."""
     over_bm25: dict[str, Difference]
     """For each metric."""
     gained: list[Mover]
@@ -49,19 +51,34 @@ def judged_by_grades(judgments: pa.Table) -> dict[Search, Judged]:
 
 
 def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
-    """The gain is a label's lead over the query's lowest, and half of the greatest lead is relevant.
+    """Labels as judgments that do not favour the ranker which made the log, the most searched query first.
 
-    Every document that was shown has some click relevance. Were that its gain, a ranker would be marked down
-    just for finding documents that BM25 never showed.
+    As they are, any change would seem a loss, for two reasons. A label is low where its document was seldom
+    examined: so here the log's mean relevance stands in for the evidence that it lacks. And only the old
+    ranker's documents have labels: so the others are passed over.
+
+    The gain is then a label's lead over the query's lowest, and half of the greatest lead is relevant.
     """
-    judged = {}
-    for search, labels in _by_search(examples, "relevance").items():
+    examples = examples.sort_by([("searches", "descending")])
+    relevance, confidence = (examples[name].to_numpy() for name in ("relevance", "confidence"))
+    fair = relevance + (1 - confidence) * relevance.sum() / confidence.sum()
+    judged, from_clicks = {}, "clicks" in examples["source"].unique().to_pylist()
+    for search, labels in _by_search(examples.append_column("fair", pa.array(fair)), "fair").items():
         lowest, highest = min(labels.values()), max(labels.values())
         if highest > lowest:
-            judged[search] = Judged(
-                {doc: label - lowest for doc, label in labels.items()}, (highest - lowest) / 2
-            )
+            gains = {doc: label - lowest for doc, label in labels.items()}
+            judged[search] = Judged(gains, (highest - lowest) / 2, condensed=from_clicks)
     return judged
+
+
+def loses(judged: Mapping[Search, Judged], ours: Sequence[Run], theirs: Sequence[Run]) -> bool:
+    """Whether the mean nDCG of our runs is below that of theirs by more than noise, or by CLEAR_LOSS."""
+    means = (
+        np.mean([list(map(Judged.ndcg, judged.values(), run)) for run in runs], axis=0)
+        for runs in (ours, theirs)
+    )
+    gap = Difference.between(*means)
+    return gap.delta < -CLEAR_LOSS or (gap.high or 0) < 0
 
 
 def score_runs(judged: Mapping[Search, Judged], runs: Mapping[str, Run]) -> list[RankerScores]:

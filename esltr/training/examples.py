@@ -70,15 +70,19 @@ def sampled(examples: pa.Table, settings: TrainingSettings) -> pa.Table:
 
 
 def held_out(examples: pa.Table, settings: TrainingSettings) -> set[str]:
-    """The queries that training never sees: those that first came on the latest days, and else by lot.
+    """The queries that training never sees: those that first came on the latest days, and others by lot.
 
-    The lot depends on the query alone, so a query stays on its side as the log grows.
+    New queries are mostly rare, and their labels too thin to judge by, so they are at most half. The lot
+    depends on the query alone, so a query stays on its side as the log grows.
     """
     queries = _queries(examples)
     texts = queries["query"].to_pylist()
+    lot, count = chance(texts, "holdout", settings.seed), round(len(texts) * settings.holdout)
     day = queries["first_seen"].cast(pa.date32()).cast(pa.int32()).fill_null(0).to_numpy()
-    order = np.lexsort((chance(texts, "holdout", settings.seed), -day))
-    return {texts[number] for number in order[: round(len(texts) * settings.holdout)]}
+    if day.any():
+        latest = np.lexsort((lot, -day))[: count // 2]
+        lot[latest[day.max() - day[latest] < settings.holdout * np.ptp(day[day > 0])]] = -1
+    return {texts[number] for number in lot.argsort(kind="stable")[:count]}
 
 
 def sample_of(table: pa.Table, features: Sequence[str]) -> list[Json]:

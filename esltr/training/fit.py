@@ -14,7 +14,7 @@ from esltr.training.dataset import Dataset, Floats, TrainingData
 
 LEVELS = 30
 """XGBoost takes only whole grades, so relevance is rounded to this many steps. Gain is linear in them."""
-STEP, PATIENCE = 10, 3
+STEP, PATIENCE = 10, 8
 """Trees between looks at the held-back fold, and the looks without progress after which a fit stops."""
 ROWS_A_THREAD = 150_000
 
@@ -52,6 +52,8 @@ class Validation:
     recipe: Recipe
     ndcg: Floats
     """A row for every STEP trees, and a column for each search."""
+    weights: Floats
+    """For each search."""
     gains: dict[str, float]
     """What each feature's splits took off the loss."""
 
@@ -60,13 +62,12 @@ class Validation:
         looks = max(len(fold.ndcg) for fold in folds)
         ndcg = np.hstack([np.pad(fold.ndcg, ((0, looks - len(fold.ndcg)), (0, 0)), "edge") for fold in folds])
         recipe = folds[0].recipe
-        return cls(
-            recipe, ndcg, {name: sum(fold.gains.get(name, 0) for fold in folds) for name in recipe.features}
-        )
+        gains = {name: sum(fold.gains.get(name, 0) for fold in folds) for name in recipe.features}
+        return cls(recipe, ndcg, np.concatenate([fold.weights for fold in folds]), gains)
 
     @property
     def curve(self) -> Floats:
-        curve: Floats = self.ndcg.mean(axis=1)
+        curve: Floats = self.ndcg @ self.weights / self.weights.sum()
         return curve
 
     @property
@@ -79,7 +80,8 @@ class Validation:
     def lead_over(self, other: "Validation") -> tuple[float, float]:
         """The mean gain in nDCG, each at its best, and the standard error of that."""
         gaps = self.ndcg[self.curve.argmax()] - other.ndcg[other.curve.argmax()]
-        return float(gaps.mean()), float(gaps.std() / np.sqrt(len(gaps)))
+        lead = self.score - other.score
+        return lead, float(np.linalg.norm((gaps - lead) * self.weights) / self.weights.sum())
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,13 @@ def _validate(task: tuple[TrainingData, Recipe, int]) -> Validation:
         booster.update(rows, tree - 1)
         if tree % STEP == 0 or tree == recipe.trees:
             looks.append(unseen.ndcg(booster.predict(unseen_rows)))
-            if len(looks) - np.mean(looks, axis=1).argmax() > PATIENCE:
+            if len(looks) - np.argmax(np.array(looks) @ unseen.weights) > PATIENCE:
                 break
     gains = booster.get_score(importance_type="total_gain")
     return Validation(
         recipe,
         np.array(looks),
+        unseen.weights,
         {recipe.features[int(key[1:])]: float(np.sum(gain)) for key, gain in gains.items()},
     )
 

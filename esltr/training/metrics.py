@@ -17,11 +17,13 @@ class Judged:
     gains: Mapping[str, float]
     relevant_from: float = 1.0
     """The gain from which a document is relevant, for the metrics that know only yes and no."""
+    condensed: bool = False
+    """Whether documents without a judgment are passed over (Sakai 2007), and not taken for irrelevant."""
 
     def ndcg(self, hits: Sequence[str], cutoff: int = CUTOFF) -> float:
         """The sum of gain / log2(1 + rank), as a share of the best possible. Gain is linear in the grade."""
         ideal = _dcg(sorted(self.gains.values(), reverse=True)[:cutoff])
-        return _dcg([self.gains.get(doc, 0) for doc in hits[:cutoff]]) / ideal if ideal else 0.0
+        return _dcg(self._gains_of(hits)[:cutoff]) / ideal if ideal else 0.0
 
     def reciprocal_rank(self, hits: Sequence[str]) -> float:
         return next((1 / rank for rank in self._relevant_ranks(hits)), 0.0)
@@ -32,7 +34,10 @@ class Judged:
         return sum(precisions) / relevant if relevant else 0.0
 
     def _relevant_ranks(self, hits: Sequence[str]) -> list[int]:
-        return [rank for rank, doc in enumerate(hits, 1) if self.gains.get(doc, 0) >= self.relevant_from]
+        return [rank for rank, gain in enumerate(self._gains_of(hits), 1) if gain >= self.relevant_from]
+
+    def _gains_of(self, hits: Sequence[str]) -> list[float]:
+        return [self.gains.get(doc, 0) for doc in hits if doc in self.gains or not self.condensed]
 
 
 @dataclass(frozen=True)

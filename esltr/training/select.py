@@ -1,55 +1,67 @@
-"""The smallest model that ranks as well as the best: every feature and every tree adds to each search."""
+"""How many features and trees a model needs: each of them adds to the time of every search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from esltr.training.fit import Recipe, Trainer, Validation
 
+IDLE_SHARES = (0.005, 0.0)
+"""The share of all gain that the dropped features may have had between them, boldest first."""
 KEPT_A_STEP = 0.7
-FEATURE_TOLERANCE = 0.0005
-TREE_TOLERANCE = 0.0003
-"""The losses in cross-validated nDCG that are taken for nothing."""
-
-
-def fewer_features(trainer: Trainer, start: Validation) -> Iterator[Validation]:
-    """Ever smaller sets, each without the features that did least in the last one."""
-    last = start
-    while len(names := last.recipe.features) > 1:
-        ranked = sorted(names, key=lambda name: -last.gains[name])
-        useful = sum(gain > 0 for gain in last.gains.values())
-        kept = ranked[: max(1, min(int(len(names) * KEPT_A_STEP), useful))]
-        (last,) = trainer.validate(
-            [replace(last.recipe, features=tuple(name for name in names if name in kept))]
-        )
-        yield last
+TOLERANCE = 0.001
+"""The loss in cross-validated nDCG that is taken for nothing."""
 
 
 def paying_features(trainer: Trainer, start: Validation) -> Validation:
-    chosen, best = start, start.score
-    for smaller in fewer_features(trainer, start):
-        if smaller.score < best - FEATURE_TOLERANCE:
+    """Without the features that the trees hardly used, if the folds agree that nothing is lost.
+
+    The folds alone cannot choose: click labels lean towards the old ranker, so they would also let go of
+    the features that correct it.
+    """
+    for features in dict.fromkeys(_busiest(start, 1 - share) for share in IDLE_SHARES):
+        if features == start.recipe.features:
             break
-        chosen, best = smaller, max(best, smaller.score)
-    return chosen
+        (smaller,) = trainer.validate([replace(start.recipe, features=features)])
+        if smaller.score >= start.score - TOLERANCE:
+            return smaller
+    return start
 
 
 def stopped_early(validation: Validation) -> tuple[Recipe, float]:
-    """The recipe with the fewest trees that do as well as any number, and its score."""
-    look = int((validation.curve >= validation.score - TREE_TOLERANCE).argmax())
-    return replace(validation.recipe, trees=validation.trees_at(look)), float(validation.curve[look])
+    """The recipe that stops where more trees begin to harm, and its score."""
+    return _at(validation, _last_good_look(validation))
 
 
-def cheaper(validations: Sequence[Validation]) -> list[tuple[Recipe, float]]:
-    """Each feature set at its own number of trees, at half of that, and so on; the best score first."""
+def cheaper(trainer: Trainer, start: Validation) -> list[tuple[Recipe, float]]:
+    """Ever fewer features, each set at its own number of trees, at half of that, and so on; the best first."""
     choices = []
-    for validation in validations:
-        full, _ = stopped_early(validation)
-        looks = (
-            next(look for look in range(len(validation.curve)) if validation.trees_at(look) == full.trees) + 1
-        )
-        while looks:
-            choices.append(
-                (replace(full, trees=validation.trees_at(looks - 1)), float(validation.curve[looks - 1]))
-            )
-            looks //= 2
+    for validation in (start, *_fewer_features(trainer, start)):
+        looks = _last_good_look(validation) + 1
+        choices += [_at(validation, (looks >> halved) - 1) for halved in range(looks.bit_length())]
     return sorted(choices, key=lambda choice: -choice[1])
+
+
+def _fewer_features(trainer: Trainer, last: Validation) -> Iterator[Validation]:
+    while len(names := last.recipe.features) > 1:
+        features = _busiest(last, 1, most=int(len(names) * KEPT_A_STEP))
+        (last,) = trainer.validate([replace(last.recipe, features=features)])
+        yield last
+
+
+def _busiest(validation: Validation, share: float, most: int | None = None) -> tuple[str, ...]:
+    """The fewest features that have this share of the gain, in the recipe's order."""
+    names = validation.recipe.features
+    ranked = sorted(names, key=lambda name: -validation.gains[name])
+    gained = np.cumsum([validation.gains[name] for name in ranked])
+    kept = ranked[: np.searchsorted(gained, share * gained[-1]) + 1][:most]
+    return tuple(name for name in names if name in kept)
+
+
+def _last_good_look(validation: Validation) -> int:
+    return int(np.flatnonzero(validation.curve >= validation.score - TOLERANCE)[-1])
+
+
+def _at(validation: Validation, look: int) -> tuple[Recipe, float]:
+    return replace(validation.recipe, trees=validation.trees_at(look)), float(validation.curve[look])

@@ -66,7 +66,7 @@ def _within(
 ) -> tuple[Model, dict[str, float], float, float]:
     """Try smaller models from the best down, but none that has all that a slow one has."""
     slow, fastest = [select.stopped_early(best)[0]], float("inf")
-    for recipe, score in select.cheaper([best, *select.fewer_features(trainer, best)]):
+    for recipe, score in select.cheaper(trainer, best):
         if not any(
             recipe.trees >= each.trees and set(recipe.features) >= set(each.features) for each in slow
         ):
