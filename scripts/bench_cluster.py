@@ -1,4 +1,4 @@
-"""What esltr costs a cluster with the plugin, side by side on MSRD: logging features, and the default model."""
+"""What esltr costs a cluster with the plugin, on MSRD: to log features, and to run the default model."""
 
 import shutil
 import sys

@@ -35,7 +35,7 @@ def stopped_early(validation: Validation) -> tuple[Recipe, float]:
 
 
 def cheaper(trainer: Trainer, start: Validation) -> list[tuple[Recipe, float]]:
-    """Ever fewer features, each set at its own number of trees, at half of that, and so on; the best first."""
+    """Ever fewer features, each set with all its trees, with half of them, and so on; the best first."""
     choices = []
     for validation in (start, *_fewer_features(trainer, start)):
         looks = _last_good_look(validation) + 1
