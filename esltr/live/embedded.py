@@ -6,10 +6,9 @@ import threading
 from collections.abc import Coroutine, Mapping
 from typing import Any, Self, TypeVar
 
-import orjson
-
 from esltr.cluster.replies import refusal
 from esltr.core.files import Json
+from esltr.live import exact
 from esltr.live.gateway import Gateway
 from esltr.live.request import Asked
 from esltr.live.setup import Setup
@@ -44,13 +43,13 @@ class AsyncSearcher:
             asked = gateway.own_search(keywords, params, start, size)
             asked.session = session
         else:
-            asked = Asked(orjson.dumps(body), session, keywords, params, headers=gateway.own_headers)
+            asked = Asked(exact.dumps(body), session, keywords, params, headers=gateway.own_headers)
         answer = await gateway.search(asked)
         if not isinstance(answer.content, bytes):
             return answer.content
         try:
-            reply: Json = orjson.loads(answer.content)
-        except orjson.JSONDecodeError:
+            reply: Json = exact.loads(answer.content)
+        except ValueError:
             raise refusal("a search", answer.status, answer.content.decode(errors="replace")) from None
         if answer.status != 200:
             raise refusal("a search", answer.status, reply)

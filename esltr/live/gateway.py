@@ -14,6 +14,7 @@ from esltr.cluster.client import JSON, path_of
 from esltr.core.errors import ClusterError, EsltrError, InputError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
+from esltr.live import exact
 from esltr.live.eventlog import EventLog, LogFiles, line_of
 from esltr.live.events import EventError, checked
 from esltr.live.experiment import Group
@@ -124,6 +125,8 @@ class Gateway:
             orjson.dumps(params)
         except (InputError, orjson.JSONEncodeError):
             raise PassThrough("bad_params") from None
+        if any(len(str(value)) > MAX_KEYWORDS for value in params.values()):
+            raise PassThrough("bad_params")
         return *assigned, params
 
     async def _serve(
@@ -141,7 +144,7 @@ class Gateway:
         if fallback:
             self.metrics.count("fallbacks", fallback)
         matching = [search.body.get("query"), search.body.get("post_filter"), asked.url_params.get("routing")]
-        key = keys.hash(b"search", seed + orjson.dumps(matching, option=orjson.OPT_SORT_KEYS))[:12].hex()
+        key = keys.hash(b"search", seed + exact.dumps(matching, sort_keys=True))[:12].hex()
         fields = {
             "search": key,
             "session": session,
@@ -213,8 +216,8 @@ class Gateway:
 
 def _page_of(sent: Reply) -> Page | None:
     """The site's own results; None if the reply is an error, or anything else that cannot be logged."""
-    with suppress(orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
-        reply = orjson.loads(sent.body)
+    with suppress(ValueError, AttributeError, KeyError, TypeError):
+        reply = exact.loads(sent.body)
         if sent.status == 200 and all("_id" in hit for hit in reply["hits"]["hits"]):
             return Page(reply, sent.headers, None, {CONTROL: reply["took"]})
     return None

@@ -1,14 +1,17 @@
 """Reading requests and writing replies, for all routes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
-import orjson
 from aiohttp import web
 
 from esltr.cluster.client import JSON
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
+from esltr.live import exact
 from esltr.live.events import STATUS_OF, EventError
+
+BODY_SECONDS = 30
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 
@@ -35,10 +38,13 @@ async def guarded(handler: Handler, request: web.BaseRequest) -> web.Response:
 async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     chunks, size = [], 0
     try:
-        while not request.content.at_eof():
-            chunks.append(await request.content.readany())
-            if (size := size + len(chunks[-1])) > limit:
-                raise RefusedError(413, f"the body is over the limit of {limit:,} bytes")
+        async with asyncio.timeout(BODY_SECONDS):
+            while not request.content.at_eof():
+                chunks.append(await request.content.readany())
+                if (size := size + len(chunks[-1])) > limit:
+                    raise RefusedError(413, f"the body is over the limit of {limit:,} bytes")
+    except TimeoutError:
+        raise RefusedError(408, f"the body did not arrive within {BODY_SECONDS} s") from None
     except web.RequestPayloadError:
         raise RefusedError(400, "the body is not encoded as its headers say") from None
     return b"".join(chunks)
@@ -50,7 +56,7 @@ def opted_out(headers: Mapping[str, str]) -> bool:
 
 def json_reply(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
-    return web.Response(status=status, body=orjson.dumps(content), content_type=JSON, headers=headers)
+    return web.Response(status=status, body=exact.dumps(content), content_type=JSON, headers=headers)
 
 
 def error_reply(status: int, reason: str, headers: Mapping[str, str] | None = None) -> web.Response:

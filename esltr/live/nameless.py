@@ -33,7 +33,7 @@ def lookup(body: Json, best: Sequence[Json]) -> Json:
 
 
 def identified(best: Sequence[Json], found: Sequence[Json]) -> list[Json] | None:
-    """For each nameless hit, the one that `lookup` found. None if the index has changed, or there is doubt."""
+    """For each nameless hit, the one that `lookup` found. None if that is in any doubt."""
     by_number = defaultdict(list)
     for hit in found:
         by_number[hit["_seq_no"]].append(hit)

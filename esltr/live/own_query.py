@@ -6,6 +6,7 @@ import orjson
 from aiohttp import web
 
 from esltr.core.files import Json
+from esltr.live import exact
 from esltr.live.experiment import Group
 from esltr.live.gateway import Gateway
 from esltr.live.messages import RefusedError, json_reply, opted_out
@@ -79,7 +80,7 @@ def _reply_of(status: int, content: Json | bytes) -> Json:
     if status != 200:
         # The cluster's reason may quote the project's query, which is not for browsers.
         raise RefusedError(502, f"the cluster refused the search with status {status}")
-    return orjson.loads(content) if isinstance(content, bytes) else content
+    return exact.loads(content) if isinstance(content, bytes) else content
 
 
 def _results(reply: Json) -> Json:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from esltr.cluster.replies import incomplete, refusal
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
-from esltr.live import nameless
+from esltr.live import exact, nameless
 from esltr.live.experiment import Group
 from esltr.live.request import SUMMARIES, Search
 from esltr.live.upstream import Reply, Upstream
@@ -113,7 +113,7 @@ class Pages:
         carried = _carried(search, depth)
         requests = _requests(search, rankers, params, depth, carried)
         header = orjson.dumps({**search.routing, "allow_partial_search_results": False})
-        lines = [line for request in requests.values() for line in (header, orjson.dumps(request))]
+        lines = [line for request in requests.values() for line in (header, exact.dumps(request))]
         headers = {**search.headers, "content-type": NDJSON, "accept": JSON}
         sent = await self._upstream.send(
             "POST", self._msearch, search.shaping, headers, b"\n".join(lines) + b"\n"
@@ -146,7 +146,7 @@ class Pages:
         wanted = _NAMELESS if "stored_fields" in request else _NAMED
         sent = await self._send(search, request, {**ranker.url_params, "filter_path": wanted})
         return await asyncio.get_running_loop().run_in_executor(
-            self._scoring, lambda: [hit for hit, _ in ranker.scored(_decoded(sent), depth)]
+            self._scoring, lambda: [hit for hit, _ in ranker.scored(_decoded(sent, orjson.loads), depth)]
         )
 
     async def _identify(
@@ -185,7 +185,7 @@ class Pages:
     async def _send(self, search: Search, request: Json, url_params: Mapping[str, str]) -> Reply:
         url_params = {**search.routing, **url_params, "allow_partial_search_results": "false"}
         headers = {**search.headers, "content-type": JSON, "accept": JSON}
-        return await self._upstream.send("POST", self._search, url_params, headers, orjson.dumps(request))
+        return await self._upstream.send("POST", self._search, url_params, headers, exact.dumps(request))
 
 
 def _requests(
@@ -226,10 +226,10 @@ def _keys(hits: Sequence[Json]) -> list[Key]:
     return [(hit["_index"], hit["_id"]) for hit in hits]
 
 
-def _decoded(sent: Reply) -> Json:
+def _decoded(sent: Reply, loads: Callable[[bytes], Json] = exact.loads) -> Json:
     try:
-        reply: Json = orjson.loads(sent.body)
-    except orjson.JSONDecodeError:
+        reply = loads(sent.body)
+    except ValueError:
         raise ClusterError(f"the cluster's reply, with status {sent.status}, is not JSON") from None
     if error := refusal("a search", sent.status, reply) if sent.status != 200 else incomplete(reply):
         raise error

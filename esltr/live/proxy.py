@@ -7,6 +7,7 @@ import orjson
 from aiohttp import web
 
 from esltr.cluster.client import JSON
+from esltr.live import exact
 from esltr.live.gateway import Answer, Gateway
 from esltr.live.messages import RefusedError, opted_out, read_body
 from esltr.live.request import Asked
@@ -78,4 +79,4 @@ def _relayed(answer: Answer) -> web.Response:
     if isinstance(answer.content, bytes):
         headers["Content-Type"] = answer.headers.get("Content-Type", JSON)
         return web.Response(status=answer.status, headers=headers, body=answer.content)
-    return web.Response(headers=headers, body=orjson.dumps(answer.content), content_type=JSON)
+    return web.Response(headers=headers, body=exact.dumps(answer.content), content_type=JSON)

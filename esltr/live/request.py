@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
-
 from esltr.core.files import Json
+from esltr.live import exact
 
 MAX_DEPTH = 10_000
 """The cluster's own limit on `from + size`, unless an index raises it."""
@@ -101,8 +100,8 @@ class Search:
 def _body(asked: Asked) -> Json:
     accept = asked.headers.get("accept", "*/*")
     try:
-        body = orjson.loads(asked.body or b"{}")
-    except orjson.JSONDecodeError:
+        body = exact.loads(asked.body or b"{}")
+    except ValueError:
         body = None
     if not isinstance(body, dict) or not ("json" in accept or "*/*" in accept):
         raise PassThrough("not_json")

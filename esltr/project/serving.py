@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from esltr.core import progress
 from esltr.core.documents import read_document
 from esltr.core.errors import InputError
-from esltr.core.files import Json
+from esltr.core.files import Json, write_text
 from esltr.core.workspace import read_record, write_record
 from esltr.project.base import ProjectBase
 
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from esltr.live.embedded import AsyncSearcher, Searcher
     from esltr.live.setup import Setup
     from esltr.scoring.rankers import Ranker
+
+_KEPT_OUT_OF_GIT = """\
+# The gateway's secret, and its log of what searchers typed.
+/gateway.secret
+/gateway.lock
+/gateway/
+"""
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,8 @@ class Serving(ProjectBase):
             name for name in settings.rankers if any(name in group.rankers for group in settings.all_groups)
         ]
         rankers = {name: self._experiment_ranker(name, pinned) for name in used}
+        if not (ignored := self.workspace.root / ".gitignore").exists():
+            write_text(ignored, _KEPT_OUT_OF_GIT)
         experiment = Experiment(settings, rankers, Keys.load(self.workspace.root / "gateway.secret"))
         models = sorted({model.name for model in experiment.models.values()})
         follows = any(settings.rankers[name].window and not settings.rankers[name].model for name in used)

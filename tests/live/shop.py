@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from urllib.parse import quote
 
+import orjson
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -18,6 +19,7 @@ from esltr.scoring.trees import split
 
 SECRET = "a secret for the tests alone"
 HOSTILE = '<img src=x onerror="window.hacked=1"> & <script>window.hacked=1</script> "{{lamp}}" \\ 🦉'
+ODD = {"title": "cut \ud83e short", "serial": 2**70 + 1, "stars": 0}
 QUERY = {"match": {"title": "{{keywords}}"}}
 FEATURES = FeatureSet(
     (
@@ -59,9 +61,11 @@ def stock(endpoint, index, shards=1):
     cluster = Cluster(Endpoint(endpoint) if isinstance(endpoint, str) else endpoint)
     cluster.request("DELETE", f"/{index}", allow=(404,))
     settings = {"number_of_shards": shards, "number_of_replicas": 0}
-    mappings = {"properties": {"title": {"type": "text"}, "colour": {"type": "keyword"}}}
+    types = {"title": "text", "colour": "keyword", "serial": "keyword"}
+    mappings = {"properties": {name: {"type": kind} for name, kind in types.items()}}
     cluster.request("PUT", f"/{index}", {"settings": settings, "mappings": mappings})
     lines = [line for doc, product in products() for line in ({"index": {"_id": doc}}, product)]
+    lines += [{"index": {"_id": "odd"}}, orjson.Fragment(json.dumps(ODD))]
     cluster.request("POST", f"/{index}/_bulk", lines, {"refresh": "true", "filter_path": "errors"})
 
 

@@ -137,7 +137,7 @@ def test_only_visible_time_counts(site, results):
 
 def test_a_single_page_application_is_followed_from_view_to_view(site, results):
     results.evaluate(
-        "lamp.onclick = event => { event.preventDefault(); history.pushState(0, '', lamp.href) }"
+        "() => { lamp.onclick = event => { event.preventDefault(); history.pushState(0, '', lamp.href) } }"
     )
     results.click("#lamp")
     results.clock.run_for(6000)

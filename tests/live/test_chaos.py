@@ -20,9 +20,16 @@ from tests.servers import launch
 SEARCHERS = 4
 
 
+def with_plugin(engine):
+    reason = f"killing a server cannot be replayed: this needs ESLTR_TEST_{engine.upper()}_PLUGIN"
+    return pytest.param(
+        "plugin", engine, marks=pytest.mark.skipif(not launch.plugin_zip(engine), reason=reason)
+    )
+
+
 @pytest.fixture(scope="module")
-def server():
-    with launch.native_server("opensearch") as own:
+def server(request):
+    with launch.native_server(request.param) as own:
         own.start()
         shop.stock(own.url, "shop")
         yield own
@@ -72,11 +79,13 @@ class Load:
         self.wait_for(lambda: self.in_a_row > 100)
 
 
-@pytest.mark.parametrize("scorer", ["local", "plugin"])
+@pytest.mark.parametrize(
+    ("scorer", "server"),
+    [("local", "opensearch"), with_plugin("opensearch"), with_plugin("elasticsearch")],
+    indirect=["server"],
+)
 def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_path):
     project = shop.project(tmp_path, server.url, "shop", scorer)
-    if scorer == "plugin" and not project.cluster.server.plugin:
-        pytest.skip("killing a server cannot be replayed: this needs ESLTR_TEST_OPENSEARCH_PLUGIN")
     with project.serve(port=0, workers=2) as served, ThreadPoolExecutor(SEARCHERS) as threads:
         site = Site(served.url, project, shop.sessions_by_group(project))
         load = Load(site)
@@ -101,7 +110,7 @@ def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_pa
         for searcher in running:
             searcher.result()
 
-    print(scorer, dict(load.outcomes), len(load.acknowledged), "events acknowledged")
+    assert len(load.acknowledged) > 300
     assert not load.outcomes["wrong"]
     assert load.outcomes["cut off"] <= 2 * SEARCHERS
     searches = shop.log_lines(project, "search")

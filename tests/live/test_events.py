@@ -49,7 +49,7 @@ def test_only_first_clicks_on_shown_documents_reach_labels_and_report(opensearch
     assert all(json.loads(file.read_text().splitlines()[0])["type"] == "experiment" for file in files)
     assert site.last("checkin")["seconds"] == 30
 
-    project.label(output=tmp_path / "labels.jsonl")
+    project.label(project.workspace.gateway_log, output=tmp_path / "labels.jsonl")
     labels = {
         row["doc"]: row for row in map(json.loads, (tmp_path / "labels.jsonl").read_text().splitlines())
     }

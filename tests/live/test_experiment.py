@@ -1,6 +1,7 @@
 """Settings, assignment and pinned models."""
 
 import stat
+import subprocess
 from collections import Counter
 
 import pytest
@@ -51,6 +52,17 @@ def test_the_secret_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("ESLTR_SECRET", "short")
     with pytest.raises(InputError, match="ESLTR_SECRET: the secret should have at least 16"):
         Keys.load(file)
+
+
+def test_git_takes_neither_the_secret_nor_the_log(tmp_path, opensearch, monkeypatch):
+    monkeypatch.delenv("ESLTR_SECRET")
+    shop.stock(opensearch, "test-live-experiment")
+    project = shop.project(tmp_path, opensearch, "test-live-experiment", "local")
+    with project.searcher() as searcher:
+        assert searcher.search("lamp", "someone")["ext"]
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    taken = subprocess.check_output(["git", "add", "--dry-run", "."], cwd=tmp_path, text=True)
+    assert "experiment.json" in taken and "gateway" not in taken
 
 
 def test_origins_are_written_as_a_browser_sends_them():

@@ -75,7 +75,7 @@ def search_id(reply):
     [
         changed(_shards={"failed": 1}),
         changed(timed_out=True),
-        changed(hits={"hits": [{"_index": INDEX, "_id": "deleted", "sort": [1, 1]}]}),
+        changed(hits={"hits": [{"_index": INDEX, "_id": "deleted", "_seq_no": 999, "sort": [1, 1]}]}),
         changed(hits="nonsense"),
         lambda reply: (429, {}, b"{}"),
         lambda reply: (200, {}, b"<html>"),
@@ -93,6 +93,21 @@ def test_a_failing_model_side_gives_the_control_and_no_credit(faulty, control, f
     failed, mended = shop.log_lines(project, "search")
     assert (failed["fallback"], failed["teams"], failed["hits"]) == ("failed", None, control)
     assert mended["fallback"] is None
+
+
+def test_documents_that_get_new_sequence_numbers_meanwhile_are_ranked_again_by_id(faulty):
+    with faulty.project().searcher() as searcher:
+        expected = ids(searcher.search("lamp", "someone"))
+
+        def renumbered(reply):
+            content = json.loads(reply[2])
+            for hit in content["hits"]["hits"]:
+                hit["_seq_no"] = hit.get("_seq_no", 0) + 1000
+            return changed(**content)(reply)
+
+        faulty.fault = renumbered
+        assert ids(searcher.search("lamp", "someone")) == expected
+    assert faulty.tries == 2
 
 
 def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, control, monkeypatch):

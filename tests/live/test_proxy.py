@@ -10,7 +10,7 @@ from opensearchpy import OpenSearch
 
 from esltr.core.errors import ClusterError
 from tests.live import shop
-from tests.live.shop import HOSTILE, STARS, Site, headers, ids
+from tests.live.shop import HOSTILE, ODD, STARS, Site, headers, ids
 
 PAIRS = ("bm25-vs-ltr20", "bm25-vs-ltr1024", "ltr20-vs-ltr1024")
 EXPERIMENT = {
@@ -130,6 +130,26 @@ def test_pages_join_up_and_reload_alike(site, sharded, which):
         assert [doc for page in pages for doc in ids(page)] == whole[:65], group
         assert len({page["ext"]["esltr"]["search"].split(".")[0] for page in pages}) == 1
     assert site.counted("fallbacks") == 0
+
+
+def test_a_wide_window_tells_apart_the_tied_hits_of_different_shards(sharded):
+    for query in ({"match": {"title": "lamp"}}, {"constant_score": {"filter": {"match": {"title": "lamp"}}}}):
+        body = {"query": query, "seq_no_primary_term": True}
+        whole = {hit["_id"]: hit for hit in sharded.direct({**body, "size": 200})["hits"]["hits"]}
+        for size in (1, 10, 45):
+            hits = sharded.search("ltr1024", {**body, "size": size})["hits"]["hits"]
+            expected = [whole[doc] for doc in rescored(list(whole), 1024)[:size]]
+            assert [without(hit, "_score") for hit in hits] == [without(hit, "_score") for hit in expected]
+    assert sharded.counted("fallbacks") == 0
+
+
+def test_huge_integers_and_half_an_emoji_come_back_as_they_are_stored(site):
+    for group in ("bm25", "ltr20", "ltr1024", "bm25-vs-ltr1024"):
+        body = {"query": {"term": {"serial": ODD["serial"]}}}
+        assert [hit["_source"] for hit in site.search(group, body)["hits"]["hits"]] == [ODD]
+        assert (site.last()["group"], site.last()["hits"], site.last()["fallback"]) == (group, ["odd"], None)
+    found = requests.get(f"{site.url}/search?q=cut").json()["hits"]
+    assert [hit["fields"]["title"][:4] for hit in found] == ["cut "]
 
 
 def test_a_shuffle_moves_only_the_first_hits(site):

@@ -1,7 +1,7 @@
 """An HTTP server on loopback, for replaying recordings and for injecting faults."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -46,8 +46,9 @@ def serving(answer):
             self.send_response(status)
             for name, value in {**headers, "content-length": len(body)}.items():
                 self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
+            with suppress(ConnectionError):  # the caller has given up
+                self.end_headers()
+                self.wfile.write(body)
 
         do_POST = do_PUT = do_DELETE = do_HEAD = do_GET  # noqa: N815
 
