@@ -25,44 +25,47 @@ _KEYS = {
     **{name: COLUMNS[name] for name in ("fallback", "latency")},
 }
 
-# Nearly every search has one line, which needs no joining. Of the others, each rank keeps what it first showed.
-_JOINED = f"""
-    WITH pages AS NOT MATERIALIZED (FROM part WHERE type = 'search'),
-    several AS (SELECT search FROM pages GROUP BY search HAVING count(*) > 1 OR max("from") > 0),
-    later AS (FROM pages SEMI JOIN several USING (search)),
+# Nearly every search has one line, and is not copied. In the others, each rank keeps what it first showed.
+_REJOINED = f"""
+    WITH shown AS (
+        SELECT search, time, unnest(hits) AS doc, unnest(teams) AS team,
+            "from" + generate_subscripts(hits, 1) AS rank FROM part),
     placed AS (
-        SELECT search, rank, first((doc, team) ORDER BY time, doc) AS shown FROM (
-            SELECT search, time, unnest(hits) AS doc, unnest(teams) AS team,
-                "from" + generate_subscripts(hits, 1) AS rank FROM later)
-        WHERE rank <= {MAX_HITS} GROUP BY ALL),
+        FROM shown WHERE rank <= {MAX_HITS}
+        QUALIFY row_number() OVER (PARTITION BY search, rank ORDER BY time, doc, team) = 1),
     filled AS (
-        SELECT search, list(shown[1] ORDER BY rank) AS hits, list(shown[2] ORDER BY rank) AS teams
-        FROM (SELECT search, unnest(generate_series(1, max(rank))) AS rank FROM placed GROUP BY search)
-        LEFT JOIN placed USING (search, rank) GROUP BY search),
-    served AS (
-        SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
-            1 AS pages, 0 AS reloads
-        FROM pages ANTI JOIN several USING (search)
-        UNION ALL BY NAME
-        SELECT * EXCLUDE (drafted, hits, teams), coalesce(hits, []) AS hits, if(drafted, teams, NULL) AS teams
-        FROM (
-            SELECT search, min(session) AS session, first(query ORDER BY time) AS query, min(time) AS time,
-                first(params ORDER BY time) AS params, first(experiment ORDER BY time) AS experiment,
-                first("group" ORDER BY time) AS "group", min(fallback) AS fallback,
-                flatten(list(latency ORDER BY time)) AS latency, count(teams) > 0 AS drafted,
-                count(DISTINCT "from") AS pages, count(*) - pages AS reloads
-            FROM later GROUP BY search) LEFT JOIN filled USING (search)),
-    visits AS (
-        SELECT search, doc, min(time) AS time, max(seconds) AS seconds,
-            count(*) FILTER (type = 'click') AS times, count(*) FILTER (type = 'checkin') AS checkins
-        FROM part WHERE type IN ('click', 'checkin') GROUP BY ALL),
-    visited AS (
-        SELECT search, list_sort(list((time, doc, seconds)) FILTER (times > 0)) AS visits,
-            sum(times)::INTEGER AS click_lines, sum(checkins) FILTER (times = 0)::INTEGER AS stray_checkins
-        FROM visits GROUP BY search)
-    SELECT * EXCLUDE (visits), len(visits) AS visited, [v[2] FOR v IN kept] AS clicks, [v[3] FOR v IN kept] AS dwell
-    FROM (SELECT *, [v FOR v IN visits IF list_contains(hits, v[2])] AS kept
-        FROM served FULL JOIN visited USING (search))"""
+        SELECT search, list(rank) AS ranks, list(doc) AS docs, list(team) AS teams
+        FROM placed GROUP BY search),
+    ordered AS (
+        SELECT search, list_select(docs, places) AS hits, list_select(teams, places) AS teams FROM (
+            SELECT *, [coalesce(list_position(ranks, rank), 0) FOR rank IN range(1, list_max(ranks) + 1)]
+                AS places FROM filled))
+    SELECT * EXCLUDE (drafted, hits, teams), coalesce(hits, []) AS hits, if(drafted, teams, NULL) AS teams
+    FROM (
+        SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
+            arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
+            arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
+            count(teams) > 0 AS drafted, list_unique(list("from")) AS pages, count(*) - pages AS reloads
+        FROM part GROUP BY search) LEFT JOIN ordered USING (search)"""
+
+_SERVED = """
+    SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
+        1 AS pages
+    FROM events ANTI JOIN several USING (search) WHERE type = 'search'
+    UNION ALL BY NAME SELECT * EXCLUDE (reloads) FROM rejoined"""
+
+_VISITS = """
+    SELECT search, doc, min(time) AS time, max(seconds) AS seconds,
+        count(*) FILTER (type = 'click')::INTEGER AS times,
+        count(*) FILTER (type = 'checkin')::INTEGER AS checkins
+    FROM events WHERE type IN ('click', 'checkin') GROUP BY ALL"""
+
+_CLICKED = "SELECT search, list_sort(list((time, doc, seconds))) AS visits FROM part GROUP BY search"
+
+_JOINED = """
+    SELECT *, [v[2] FOR v IN kept] AS clicks, [v[3] FOR v IN kept] AS dwell FROM (
+        SELECT *, [v FOR v IN visits IF list_contains(hits, v[2])] AS kept
+        FROM served LEFT JOIN clicked USING (search))"""
 
 
 def is_gateway_log(source: Source) -> bool:
@@ -75,32 +78,53 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     described = dict.fromkeys(("name", "draft", "groups", "control", "ranker_order", "models"), "JSON")
     fields = ", ".join(f"'{name}', {identifier(name)}" for name in ("experiment", "time", *described))
     params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
+    whole = "type = 'experiment' OR search IS NOT NULL AND if(type = 'search', hits IS NOT NULL, true)"
+    db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
     db.execute(f"""CREATE TABLE events AS
         SELECT * EXCLUDE ({", ".join(map(identifier, described))})
-            REPLACE ({params} AS params, coalesce("from", 0) AS "from"),
+            REPLACE ({params} AS params, coalesce("from", 0) AS "from",
+                hash(search) AS search, if({whole}, type, NULL) AS type),
             CASE WHEN type = 'experiment' THEN json_object({fields}) END AS described
         FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
-    newest, timed = row(db, "SELECT max(esltr), bool_or(type = 'checkin') FROM events")
+    newest, timed, torn = row(
+        db, "SELECT max(esltr), bool_or(type = 'checkin'), count(*) FILTER (type IS NULL) FROM events"
+    )
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
-    whole = "type = 'experiment' OR search IS NOT NULL AND if(type = 'search', hits, [doc])[1:1] IS NOT NULL"
-    log.remove("torn lines", "rows", row(db, f"DELETE FROM events WHERE ({whole}) IS NOT true")[0])
+    log.remove("torn lines", "rows", torn)
     lines = "SELECT first(described ORDER BY time) FROM events WHERE type = 'experiment' GROUP BY experiment"
     log.experiments += [
         orjson.loads(line) for (line,) in db.execute(f"{lines} ORDER BY min(time)").fetchall()
     ]
 
-    create_in_parts(db, "gateway", "events", "search", f"SELECT * EXCLUDE (kept) FROM ({_JOINED})")
-    db.execute("DROP TABLE events")
-    for rule, unit, amount in (
-        ("reloads", "rows", "sum(reloads)"),
-        ("repeated clicks", "clicks", "sum(click_lines - visited) FILTER (pages > 0)"),
-        ("clicks on documents not shown", "clicks", "sum(visited - len(clicks)) FILTER (pages > 0)"),
-        ("orphan clicks", "clicks", "sum(click_lines) FILTER (pages IS NULL)"),
-        ("orphan check-ins", "rows", "sum(stray_checkins)"),
-    ):
-        log.remove(rule, unit, row(db, f"SELECT {amount} FROM gateway")[0])
+    _join(log)
+    db.execute("RESET preserve_insertion_order")
     cells = {name: f"source.{identifier(name)}" for name in COLUMNS if name != "line"}
     if timed:
         cells["dwell"] = "[coalesce(seconds, 0) FOR seconds IN coalesce(source.dwell, [])]"
-    return select_searches("(FROM gateway WHERE pages > 0)", where, **cells)
+    return select_searches(f"({_JOINED})", where, **cells)
+
+
+def _join(log: SearchLog) -> None:
+    """Make the view `served` and the table `clicked`, and count the lines that add nothing."""
+    db = log.db
+    db.execute("""CREATE TABLE several AS
+        SELECT search FROM events WHERE type = 'search'
+        GROUP BY search HAVING count(*) > 1 OR max("from") > 0""")
+    db.execute("CREATE TABLE later AS FROM events SEMI JOIN several USING (search) WHERE type = 'search'")
+    create_in_parts(db, "rejoined", "later", "search", _REJOINED)
+    db.execute(f"DROP TABLE later; CREATE VIEW served AS {_SERVED}")
+    db.execute(f"CREATE TABLE visits AS {_VISITS}")
+    create_in_parts(db, "clicked", "(FROM visits WHERE times > 0)", "search", _CLICKED)
+    lines, visits, unshown = row(
+        db,
+        """SELECT coalesce(sum(times), 0), count(*), count(*) FILTER (list_contains(hits, doc) IS NOT true)
+        FROM served JOIN visits USING (search) WHERE times > 0""",
+    )
+    clicks, strays = row(db, "SELECT coalesce(sum(times), 0), sum(checkins) FILTER (times = 0) FROM visits")
+    db.execute("DROP TABLE visits")
+    log.remove("reloads", "rows", row(db, "SELECT sum(reloads) FROM rejoined")[0])
+    log.remove("repeated clicks", "clicks", lines - visits)
+    log.remove("clicks on documents not shown", "clicks", unshown)
+    log.remove("orphan clicks", "clicks", clicks - lines)
+    log.remove("orphan check-ins", "rows", strays)

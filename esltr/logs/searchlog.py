@@ -67,6 +67,12 @@ class SearchLog:
         """How much a rule removed, such as `orphan clicks`."""
         return sum(line.count for line in self.removed if line.rule == rule)
 
+    def release(self, kept: str) -> None:
+        """Free the memory of every table but this one. `searches` cannot be scanned again."""
+        for (table,) in self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall():
+            if table != kept:
+                self.db.execute(f"DROP TABLE {identifier(table)}")
+
     @property
     def ledger(self) -> list[Removal]:
         """The rules that removed something."""
