@@ -137,26 +137,8 @@ class Site:
             "ranker_order": list(dict.fromkeys(name for each in self.groups.values() for name in each)),
             "models": {},
         }
-        start = "'esltr': 1, 'time': strftime(time, '%Y-%m-%dT%H:%M:%S.%fZ'), 'search': left(md5(search::VARCHAR), 24)"
-        page = f"""{start}, 'type': 'search', 'session': left(md5(session), 20), 'query': query, 'params': MAP {{}},
-            'experiment': '{self.fingerprint}', 'group': "group", 'fallback': if(fell_back, 'timeout', NULL),
-            'latency': [{{'ranker': a, 'ms': a_ms}}, {{'ranker': b, 'ms': b_ms}}][:1 + (a <> b)::INTEGER]"""
-        lines = (
-            duckdb.connect()
-            .from_arrow(searches)
-            .query(
-                "log",
-                f"""WITH visits AS NOT MATERIALIZED (
-                SELECT search, time + to_seconds(generate_subscripts(clicks, 1)) AS time, unnest(clicks) AS doc,
-                    unnest(dwell) AS stay FROM log)
-            SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL)}}) FROM log WHERE NOT lost
-            UNION ALL SELECT to_json({{{page}, 'from': {PAGE}, 'hits': ['x' || hit FOR hit IN hits], 'teams': NULL}})
-                FROM log WHERE paged AND NOT lost
-            UNION ALL SELECT to_json({{{start}, 'type': 'click', 'doc': doc}}) FROM visits
-            UNION ALL SELECT to_json({{{start}, 'type': 'checkin', 'doc': doc,
-                'seconds': [due FOR due IN {list(CHECKINS)} IF due <= stay][-1]}}) FROM visits WHERE stay >= {CHECKINS[0]}""",
-            )
-        )
+        log = duckdb.connect().from_arrow(searches)
+        lines = log.query("log", _lines(self.fingerprint))
         with path.open("w") as file:
             file.write(orjson.dumps(described, option=orjson.OPT_UTC_Z).decode() + "\n")
             for batch in lines.to_arrow_reader(50_000):
@@ -166,6 +148,27 @@ class Site:
 
     def _mark(self, path):
         write_record(path.with_name(RECORD), {"spans": [(START, START + timedelta(self.days + 1))]})
+
+
+def _lines(fingerprint):
+    start = """'esltr': 1, 'time': strftime(time, '%Y-%m-%dT%H:%M:%S.%fZ'),
+        'search': left(md5(search::VARCHAR), 24)"""
+    page = f"""{start}, 'type': 'search', 'session': left(md5(session), 20), 'query': query,
+        'params': MAP {{}}, 'experiment': '{fingerprint}', 'group': "group",
+        'fallback': if(fell_back, 'timeout', NULL),
+        'latency': [{{'ranker': a, 'ms': a_ms}}, {{'ranker': b, 'ms': b_ms}}][:1 + (a <> b)::INTEGER]"""
+    return f"""
+        WITH visits AS NOT MATERIALIZED (
+            SELECT search, time + to_seconds(generate_subscripts(clicks, 1)) AS time, unnest(clicks) AS doc,
+                unnest(dwell) AS stay FROM log)
+        SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL)}})
+        FROM log WHERE NOT lost
+        UNION ALL SELECT to_json({{{page}, 'from': {PAGE}, 'hits': ['x' || h FOR h IN hits], 'teams': NULL}})
+        FROM log WHERE paged AND NOT lost
+        UNION ALL SELECT to_json({{{start}, 'type': 'click', 'doc': doc}}) FROM visits
+        UNION ALL SELECT to_json({{{start}, 'type': 'checkin', 'doc': doc,
+            'seconds': [due FOR due IN {list(CHECKINS)} IF due <= stay][-1]}})
+        FROM visits WHERE stay >= {CHECKINS[0]}"""
 
 
 def _lists(values, kept):

@@ -1,4 +1,4 @@
-"""The geometry of the page's charts. Places are percentages, so a chart fits any width and its text keeps its size."""
+"""The geometry of the charts. Places are percentages, so a chart fits any width and text keeps its size."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class Axis:
 
     @classmethod
     def of_shares(cls, values: Iterable[float], centre: float | None = None) -> "Axis":
-        """Round percentages that hold these values, and that lie evenly about the `centre` if there is one."""
+        """Round percentages that hold these values, evenly about the `centre` if there is one."""
         held = list(values) or [0, 1]
         low, high = min(held), max(held)
         reach = max(abs(low - centre), abs(high - centre)) if centre is not None else 0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -104,6 +104,4 @@ def _projected(found: Decision, settled: Callable[[float], bool], days: float | 
     if not found.open or found.sessions < FEWEST_TO_PROJECT:
         return found
     more = max(1, math.ceil(sequence.fewest(settled, found.sessions)) - found.sessions)
-    return Decision(
-        **vars(found) | {"more_sessions": more, "more_days": days and more / found.sessions * days}
-    )
+    return replace(found, more_sessions=more, more_days=days and more / found.sessions * days)

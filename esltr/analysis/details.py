@@ -7,7 +7,7 @@ import pyarrow as pa
 from esltr.analysis.design import Design
 from esltr.logs.database import Database, literals
 
-TOP_QUERIES = 8
+TOP_QUERIES = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def tally_queries(db: Database) -> None:
 
 def best_queries(db: Database, arm: int, side: int) -> list[QueryScore]:
     """Where `a` (side 1) or `b` (side -1) won the most searches more than it lost."""
-    found = db.execute(f"""SELECT * EXCLUDE (arm) FROM queries WHERE arm = {arm} AND (wins_a - wins_b) * {side} > 0
+    found = db.execute(f"""SELECT * EXCLUDE (arm) FROM queries
+        WHERE arm = {arm} AND (wins_a - wins_b) * {side} > 0
         ORDER BY abs(wins_a - wins_b) DESC, wins_a + wins_b, query LIMIT {TOP_QUERIES}""")
     return [QueryScore(*each) for each in found.fetchall()]
 
@@ -55,7 +56,7 @@ def all_queries(db: Database, design: Design) -> list[pa.RecordBatch]:
 
 
 def latencies(db: Database, design: Design) -> list[Latency]:
-    """Quantiles come from a histogram in tenths of a millisecond, so that memory does not grow with the log."""
+    """From a histogram in tenths of a millisecond, so that memory does not grow with the log."""
     quantiles = ", ".join(f"min(ms) FILTER (so_far >= {share} * requests)" for share in (0.5, 0.95, 0.99))
     found = db.execute(f"""
         WITH histogram AS (

@@ -32,7 +32,7 @@ class Survival:
 
 
 def tally_visits(db: Database) -> Rows:
-    """For finished sessions, by `arm` and `team` (1 for `a`, -1 for `b`): the visits that reached each check-in."""
+    """A finished session's visits that reached each check-in, by `arm` and `team` (1 for `a`, -1 for `b`)."""
     reached = ", ".join(f'count(*) FILTER (seconds >= {due})::INTEGER AS "{due}"' for due in (0, *CHECKINS))
     create_in_parts(
         db,
@@ -42,7 +42,8 @@ def tally_visits(db: Database) -> Rows:
         f"""SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (
                 SELECT session, arm, side, visit.seconds, visit.one AS for_one
-                FROM (SELECT session, arm, side, unnest(visits) AS visit FROM part WHERE finished))
+                FROM (SELECT session, arm, side, unnest(visits) AS visit FROM part WHERE finished)
+                WHERE visit.seconds IS NOT NULL)
             GROUP BY session, arm, team) GROUP BY ALL""",
     )
     return Rows.of(db, "FROM visit_patterns ORDER BY ALL")

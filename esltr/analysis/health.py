@@ -3,7 +3,7 @@
 The three statistical checks use the verdict's kind of test, so that daily looks do not make them cry wolf.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from esltr.analysis.decision import OUTCOMES
@@ -33,20 +33,26 @@ def group_sizes(design: Design, tally: Tally) -> Check:
         return Check(name, None, "It takes sessions in an experiment with two groups or more.")
     if not all(arm.weight for arm in arms):
         return Check(name, None, "The groups' weights are not known. Give them in experiment.groups.")
-    total, weight = sum(sizes), sum(arm.weight or 0 for arm in arms)
-    shares = [(arm.name, size, (arm.weight or 0) / weight) for arm, size in zip(arms, sizes, strict=True)]
-    off = [each for each in shares if refutes((1, 0), (each[1], total - each[1]), each[2], ALPHA / len(arms))]
-    if not off:
+    whole = sum(arm.weight or 0 for arm in arms)
+    total, shares = sum(sizes), [(arm.weight or 0) / whole for arm in arms]
+    if not (off := wrong_sizes(sizes, shares)):
         return Check(
             name, True, f"All {len(arms)} groups have the share of sessions that their weights give."
         )
-    group, size, due = max(off, key=lambda each: abs(each[1] / total - each[2]) / each[2] ** 0.5)
+    worst = max(off, key=lambda at: abs(sizes[at] / total - shares[at]) / shares[at] ** 0.5)
+    group, size, due = arms[worst].name, sizes[worst], shares[worst]
     return Check(
         name,
         False,
         f"{group} has {size / total:.1%} of the sessions, where its weight gives {due:.1%}. "
         "Look for a lost log file, or for a cache or an error that treats the groups differently.",
     )
+
+
+def wrong_sizes(sizes: Sequence[int], shares: Sequence[float]) -> list[int]:
+    """Which groups have other than their share."""
+    total, alpha = sum(sizes), ALPHA / len(sizes)
+    return [at for at, size in enumerate(sizes) if refutes((1, 0), (size, total - size), shares[at], alpha)]
 
 
 def first_picks(design: Design, tally: Tally) -> Check:
@@ -83,8 +89,9 @@ def aa_groups(design: Design, tally: Tally) -> Check:
             return Check(
                 name,
                 False,
-                f"In {arm.name}, a ranker beat itself by {max(counts[:2]):,} sessions to {min(counts[:2]):,}. "
-                "Check that the site shows results in the order served, and reports the right document.",
+                f"In {arm.name}, a ranker beat itself by {max(counts[:2]):,} sessions to "
+                f"{min(counts[:2]):,}. Check that the site shows results in the order served, and that "
+                "it reports the right document.",
             )
     return Check(name, True, "A ranker interleaved with itself shows no preference.")
 
@@ -110,9 +117,9 @@ def fallbacks(design: Design, tally: Tally, limit: float, logged: bool) -> Check
             return Check(
                 name,
                 False,
-                f"{each.fallbacks / each.searches:.1%} of the searches in {arm.name} got the site's own results "
-                f"(mostly: {each.commonest_fallback}), and the limit is {limit * 100:g}%. The rest may be the easy "
-                "ones. See the gateway's warnings, and gateway.model_timeout.",
+                f"{each.fallbacks / each.searches:.1%} of the searches in {arm.name} got the site's own "
+                f"results (mostly: {each.commonest_fallback}), and the limit is {limit * 100:g}%. The rest "
+                "may be the easy ones. See the gateway's warnings, and gateway.model_timeout.",
             )
     count, searches = sum(each.fallbacks for _, each in served), sum(each.searches for _, each in served)
     return Check(name, True, f"{count:,} of {searches:,} searches fell back to the site's own results.")

@@ -23,7 +23,9 @@ def write_page(report: ReportResult) -> None:
     pages.filters |= {"number": "{:,}".format, "day": _day, "median": wording.between}
     pens = charts.pens_for((name for group in report.groups for name in group.rankers), report.control)
     pages.globals |= {"charts": charts, "Axis": charts.Axis, "pens": pens, "resamples": RESAMPLES}
-    page = pages.get_template("report.html").render(report=report)
+    first = [each.group for each in report.verdict.decisions]
+    pairs = sorted(report.comparisons, key=lambda each: [*first, each.group].index(each.group))
+    page = pages.get_template("report.html").render(report=report, pairs=pairs)
     write_text(report.output, page)
 
 

@@ -34,7 +34,7 @@ class Traffic:
     """The share of those that are ties."""
     click_through: float = 0.35
     trials_a_search: float = 0.7
-    """For click-through, what a search is worth: less than 1, since some are empty and a session's are alike."""
+    """What a search is worth to click-through: under 1, since some are empty and a session's are alike."""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,8 @@ def rate(successes: Counts, trials: Counts, sessions: Counts) -> Rate | None:
         return None
     value = count / total
     if units > 1 and 0 < count < total:
-        spread = float((successes - value * trials) ** 2 @ sessions) * units / (units - 1)
+        squares = int(successes**2 @ sessions) - 2 * value * int(successes * trials @ sessions)
+        spread = (squares + value**2 * int(trials**2 @ sessions)) * units / (units - 1)
         effect = max(1.0, spread / (total * value * (1 - value)))
     else:  # nothing shows how alike a session's trials are, so take them to be the same
         effect = float(trials**2 @ sessions) / total

@@ -194,7 +194,7 @@ def _chosen(
 def _checks(log: SearchLog, counted: Counted, settings: ReportSettings) -> list[health.Check]:
     design, counts = counted.design, counted.tally
     orphans = log.count("orphan clicks") + log.count("clicks on documents not shown")
-    (placed,) = row(log.db, "SELECT coalesce(sum(clicks), 0) FROM disk.facts")
+    (placed,) = row(log.db, "SELECT coalesce(sum(clicks), 0) FROM facts")
     mixed = len(counted.experiments) > 1
     return [
         health.one_experiment(counted.experiments),
@@ -295,7 +295,7 @@ def _cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iter
         clicked = group.engagement and group.engagement.click_through
         gap = clicked.over_control if clicked and found.state == "preferred" else None
         if gap and gap.high < 0 and group.rankers == (found.ranker,):
-            yield f"Shown alone, {found.ranker} has a lower click-through than the control. Find out why before you ship."
+            yield f"Shown alone, {found.ranker} has a lower click-through than the control. Find out why."
     if counts.span and (counted.days or 0) < WEEK - 1 and not counts.simulated:
         yield "The log covers less than a week, and searchers on other days may differ."
     if unfinished := counts.sessions.where(finished=False).sessions:
@@ -325,7 +325,7 @@ def _missing(counted: Counted, groups: Sequence[Group], comparisons: Sequence[Co
         "No click was credited to a team in {}.": [
             each.group for each in comparisons if each.credited_share == 0 and each.group not in unclicked
         ],
-        f"Under {FEW_SESSIONS} sessions have a credited click in {{}}, so the bootstrap intervals are rough.": [
+        f"Under {FEW_SESSIONS} sessions have a credited click in {{}}, so the intervals are rough.": [
             each.group for each in comparisons if 0 < each.per_session.units < FEW_SESSIONS
         ],
         "Searches in {} do not show which two rankers met, and are in no comparison.": [

@@ -86,41 +86,42 @@ class Tally:
 
 
 def read_facts(log: SearchLog, page_size: int | None) -> None:
-    """Make `facts`: for each search, the little that a report needs. On disk, it is compressed."""
-    log.db.execute(f"""ATTACH {literal(log.scratch / "facts.duckdb")} AS disk;
-        CREATE TABLE disk.facts AS
+    """Make `facts`: for each search, the little that a report needs.
+
+    `one` is the team of the first credited hit, and `lead` its clicks less those of the `other`.
+    """
+    log.db.execute(f"""SET preserve_insertion_order = false;
+        CREATE TABLE facts AS
         WITH placed AS (
             SELECT *, [list_position(hits, doc) FOR doc IN clicks] AS ranks,
                 [team FOR team IN teams[:len(hits)] IF team <> ''] AS credits FROM searches),
         drafted AS (
             SELECT *, credits[1] AS one, [team FOR team IN credits IF team <> credits[1]] AS others,
-                [rank FOR rank IN ranks IF rank IS NOT NULL] AS shown FROM placed),
-        credited AS (
-            SELECT *, [if(teams[rank] <> '', teams[rank] = one, NULL) FOR rank IN ranks] AS for_one FROM drafted),
+                [rank FOR rank IN ranks IF rank IS NOT NULL] AS shown,
+                [nullif(teams[rank], '') = credits[1] FOR rank IN ranks] AS for_one FROM placed),
         counted AS (
-            SELECT *, len([won FOR won IN for_one IF won]) AS ones, len([won FOR won IN for_one IF NOT won]) AS rivals
-            FROM credited)
+            SELECT *, len([won FOR won IN for_one IF won]) AS ones,
+                len([won FOR won IN for_one IF NOT won]) AS rivals,
+                list_transform(dwell, lambda seconds, click:
+                    {{'seconds': if(ranks[click] > 0, seconds, NULL), 'one': for_one[click]}}) AS visits
+            FROM drafted)
         SELECT if(session IS NULL, NULL, hash(session)) AS session, time, experiment, "group", one,
             others[1] AS other, len([team FOR team IN others IF team <> others[1]]) > 0 AS crowded,
             coalesce(len(hits), 0) = 0 AS empty,
             if(len(shown) > 0, least(shown[1], {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
-            coalesce(pages > 1 OR pages = 1 AND len(hits) > 0 AND hits[1] IS NULL,
-                if(pages IS NULL, len(hits) > {page_size or "NULL"}, NULL)) AS paged,
-            if(ones + rivals > 0, ones - rivals, NULL)::INTEGER AS lead, if(ones + rivals > 0, query, NULL) AS query,
-            len(credits) > ones + rivals AS unclicked_credit, len(shown)::INTEGER AS clicks,
-            (len(ranks) - len(shown))::INTEGER AS strays, fallback, latency,
-            [visit FOR visit IN list_transform(dwell, lambda seconds, at_click:
-                {{'seconds': seconds, 'one': for_one[at_click], 'rank': ranks[at_click]}})
-                IF visit.seconds IS NOT NULL AND visit.rank IS NOT NULL] AS visits
+            if(pages IS NULL, len(hits) > {page_size or "NULL"}, pages > 1 OR hits[1] IS NULL) AS paged,
+            if(ones + rivals > 0, ones - rivals, NULL)::INTEGER AS lead,
+            if(ones + rivals > 0, query, NULL) AS query, len(credits) > ones + rivals AS unclicked_credit,
+            len(shown)::INTEGER AS clicks, (len(ranks) - len(shown))::INTEGER AS strays,
+            fallback, latency, visits
         FROM counted""")
-    log.remove(
-        "clicks on documents not shown", "clicks", row(log.db, "SELECT sum(strays) FROM disk.facts")[0]
-    )
+    log.remove("clicks on documents not shown", "clicks", row(log.db, "SELECT sum(strays) FROM facts")[0])
+    log.release("facts")
 
 
 def experiments_in(db: Database) -> dict[str | None, int]:
     """The searches under each fingerprint, the one that was served last at the end."""
-    found = "SELECT experiment, count(*) FROM disk.facts GROUP BY ALL ORDER BY max(time) NULLS FIRST, 1"
+    found = "SELECT experiment, count(*) FROM facts GROUP BY ALL ORDER BY max(time) NULLS FIRST, 1"
     return dict(db.execute(found).fetchall())
 
 
@@ -128,13 +129,13 @@ def choose(log: SearchLog, experiments: Sequence[str | None]) -> list[Seen]:
     """Make `chosen`, the facts of these experiments, and give the kinds of search in it."""
     among = f"list_contains({literals(each or '' for each in experiments)}, coalesce(experiment, ''))"
     others, crowded = row(
-        log.db, f"SELECT count(*) FILTER (NOT {among}), count(*) FILTER ({among} AND crowded) FROM disk.facts"
+        log.db, f"SELECT count(*) FILTER (NOT {among}), count(*) FILTER ({among} AND crowded) FROM facts"
     )
     log.remove("other experiments", "searches", others)
     log.remove("more than two teams", "searches", crowded)
     log.db.execute(f"""CREATE VIEW chosen AS
         SELECT * REPLACE (coalesce(session, hash(rowid)) AS session), session IS NULL AS unnamed
-        FROM disk.facts WHERE {among if others else "true"} AND crowded IS NOT true""")
+        FROM facts WHERE {among if others else "true"} AND crowded IS NOT true""")
     return log.db.execute('SELECT DISTINCT "group", one, other FROM chosen').fetchall()
 
 
@@ -149,7 +150,8 @@ def tally(
         "long_sessions",
         "assigned",
         "session",
-        f"""SELECT session, count(*) > {settings.max_session_searches} AS robot, min(arm) < max(arm) AS straddles,
+        f"""SELECT session, count(*) > {settings.max_session_searches} AS robot,
+            min(arm) < max(arm) AS straddles,
             max(time) - min(time) AS length FROM part GROUP BY session HAVING count(*) > 1""",
     )
     db.execute("CREATE TABLE robots AS SELECT session FROM long_sessions WHERE robot")
@@ -164,9 +166,11 @@ def tally(
     # A log dated ahead of this clock is judged by its own. A simulator's sessions end when it does.
     db.execute(f"""DROP TABLE long_sessions;
         CREATE TABLE going_on AS
-            SELECT DISTINCT session FROM chosen WHERE time > '{max(now, last or now) - quiet}' AND NOT ({during});
+            SELECT DISTINCT session FROM chosen
+            WHERE time > '{max(now, last or now) - quiet}' AND NOT ({during});
         CREATE VIEW kept AS
-            SELECT *, session NOT IN (FROM going_on) AS finished FROM assigned ANTI JOIN robots USING (session)""")
+            SELECT *, session NOT IN (FROM going_on) AS finished
+            FROM assigned ANTI JOIN robots USING (session)""")
     counts = ", ".join(f'({sql})::INTEGER AS "{name}"' for name, sql in _SESSION.items())
     create_in_parts(
         db,
@@ -177,10 +181,7 @@ def tally(
             SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts}
             FROM part GROUP BY session, arm, finished) GROUP BY ALL""",
     )
-    sessions = Rows.of(
-        db,
-        "SELECT * EXCLUDE (sessions), sum(sessions)::BIGINT AS sessions FROM patterns GROUP BY ALL ORDER BY ALL",
-    )
+    sessions = Rows.of(db, "FROM patterns ORDER BY ALL")
     totals = _totals(db, len(design.arms))
     rule = f"sessions of more than {settings.max_session_searches} searches"
     log.remove(rule, "sessions", row(db, "SELECT count(*) FROM robots")[0])

@@ -1,12 +1,13 @@
 """The answer to "ship it?", from the decisions on each pair of rankers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from esltr.analysis.decision import Decision
 from esltr.analysis.health import Check
-from esltr.analysis.wording import listed, plural, points, roughly, split
+from esltr.analysis.wording import listed, plural, roughly, split
 
 State = Literal["preferred", "control", "alike", "keep going", "withheld", "no test"]
 
@@ -39,15 +40,18 @@ def verdict(
     state, ranker, headline = (
         _against(control, against, decisions) if control and against else _among(decisions)
     )
+    decisions = sorted(
+        decisions, key=lambda each: (each not in against, not ranker or each.winner != ranker, each.open)
+    )
     return Verdict(state, ranker, headline, [explain(each) for each in decisions], decisions)
 
 
 def explain(decision: Decision) -> str:
-    a, b, delta, sessions = decision.a, decision.b, decision.delta or 0, plural(decision.sessions, "session")
-    interleaved = decision.basis == "preference"
-    lead = split(delta) if interleaved else f"{points(abs(delta))[1:]} points of click-through"
-    margin = (
-        split(decision.margin) if interleaved else f"a gap of {100 * decision.margin:g}% of searches clicked"
+    a, b, delta, interleaved = decision.a, decision.b, decision.delta or 0, decision.basis == "preference"
+    sessions = plural(decision.sessions, "session") + (" with a credited click" if interleaved else "")
+    lead, margin = (
+        split(each) if interleaved else f"{100 * abs(each):.2g} points of click-through"
+        for each in (delta, decision.margin)
     )
     if decision.winner:
         small = f" That is sure, but closer than {margin}." if decision.within_margin else ""
@@ -55,8 +59,8 @@ def explain(decision: Decision) -> str:
     if decision.within_margin:
         return f"{a} and {b} are alike: closer than {margin}, over {sessions}."
     if decision.more_sessions is None:
-        return f"{a} against {b} is open, with too few clicks from finished sessions to say for how long."
-    return f"{a} against {b} is open after {sessions}, and needs about {_longer(decision)}."
+        return f"{b} against {a} is open: finished sessions have too few clicks to say for how long."
+    return f"{b} against {a} is open after {sessions}. As it stands, it needs about {_longer(decision)}."
 
 
 def _against(
@@ -76,7 +80,7 @@ def _against(
     if all(each.winner for each in against):
         return "control", control, f"Do not ship: searchers prefer {control} to {listed(rivals)}."
     if any(each.winner for each in against):
-        return "control", control, f"Do not ship: {listed(rivals)} are alike to {control}, or worse."
+        return "control", control, f"Do not ship: no ranker does better than {control}, and some do worse."
     return "alike", None, f"No gain from shipping: {listed([control, *rivals])} are alike."
 
 
@@ -100,15 +104,17 @@ def _keep_going(waiting: list[Decision]) -> tuple[State, None, str]:
     if not known:
         return "keep going", None, "Keep going: there are too few clicks yet to say anything."
     soonest = min(known, key=lambda each: each.more_days or each.more_sessions or 0)
-    wait = plural(roughly(soonest.more_days), "more day") if soonest.more_days else _longer(soonest)
-    return (
-        "keep going",
-        None,
-        f"Keep going: no winner yet. Expect {'a first' if waiting[1:] else 'an'} answer in about {wait}.",
-    )
+    if soonest.more_days:
+        wait = plural(roughly(soonest.more_days), "more day")
+    else:
+        times = 1 + (soonest.more_sessions or 0) / soonest.sessions
+        wait = f"{math.ceil(10 * times) / 10 if times < 10 else roughly(times):,g} times the searches so far"
+    answer = "a first answer" if waiting[1:] else "an answer"
+    return "keep going", None, f"Keep going: no winner yet. Expect {answer} after about {wait}."
 
 
 def _longer(decision: Decision) -> str:
-    sessions = plural(roughly(decision.more_sessions or 0), "more session")
-    sessions += " with a credited click" if decision.basis == "preference" else ""
-    return f"{sessions} ({plural(roughly(decision.more_days), 'day')})" if decision.more_days else sessions
+    more = roughly(decision.more_sessions or 0)
+    return f"{more:,} more" + (
+        f" ({plural(roughly(decision.more_days), 'day')})" if decision.more_days else ""
+    )

@@ -36,7 +36,7 @@ def show_report(result: ReportResult) -> None:
     if pairs := result.comparisons:
         say()
         table(
-            ["A", "B", "Sessions to A", "To B", "Ties", "Preference for A (95%, one look)"],
+            ["A", "B", "A won", "B won", "Ties", "Preference for A, by session (95%)"],
             [(each.a, each.b, *_preference(each.per_session)) for each in pairs],
         )
     if singles := [
@@ -44,7 +44,7 @@ def show_report(result: ReportResult) -> None:
     ]:
         say()
         table(
-            ["Alone", "Searches", "Click-through", "First click on top", "No results"],
+            ["Alone (95% gap to control)", "Searches", "Click-through", "First click on top", "No results"],
             [
                 (
                     group.name,
@@ -79,8 +79,10 @@ def _preference(found: Preference) -> tuple[int, int, int, str | None]:
 
 
 def _rate(found: Measure | None) -> str | None:
-    gap = found.over_control if found else None
-    return found and percent(found.value) + (f" ({points(gap.low)} to {points(gap.high)})" if gap else "")
+    if not found:
+        return None
+    gap = found.over_control
+    return percent(found.value) + (f" ({points(gap.low)} to {points(gap.high)})" if gap else "")
 
 
 @click.command()

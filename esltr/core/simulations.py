@@ -1,4 +1,4 @@
-"""When simulated searchers used a gateway. The record lies beside its log, which cannot tell them from people."""
+"""When simulated searchers used a gateway. Its log cannot tell, so a record lies beside it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -15,7 +15,7 @@ class ReportSettings(Settings):
     click_margin: float = Field(0.01, ge=0.0001, lt=1)
     """Without interleaving, two groups are alike if their click-through rates differ by less than this."""
     control: str | None = None
-    """The ranker or group to beat. The default is the first of `bm25`, `control` and `baseline` in the log."""
+    """The ranker or group to beat. The default is `bm25`, `control` or `baseline`, if the log has one."""
     max_session_searches: int = Field(50, ge=1)
     """A session with more searches is taken for a robot, and left out."""
     session_minutes: float = Field(30, ge=0, le=10_080)

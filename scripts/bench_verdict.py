@@ -1,0 +1,181 @@
+"""Whether the report's statistics keep their promises, in seeded simulations with a known truth.
+
+python scripts/bench_verdict.py              # 2,000 runs of each
+python scripts/bench_verdict.py --runs 10000
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from esltr.analysis import health, sequence
+from esltr.analysis.decision import OUTCOMES, by_click_through, by_preference
+from esltr.analysis.plan import Goal, plan
+from esltr.analysis.preference import preferences
+from esltr.analysis.rates import Gap, rate
+from esltr.analysis.tally import Rows
+from esltr.core.settings.report import ReportSettings
+
+DAYS = 21
+SETTINGS = ReportSettings()
+
+
+@dataclass(frozen=True)
+class People:
+    searches: float
+    """The mean of a session."""
+    agreement: float
+    """The lower, the more a session's searches go the same way."""
+
+    def clicks(self, random, sessions, share):
+        """For each session: its searches with a click, all its searches, and its weight of 1."""
+        searches = np.minimum(random.geometric(1 / self.searches, sessions), 50)
+        own = random.beta(share * self.agreement, (1 - share) * self.agreement, sessions)
+        return random.binomial(searches, own), searches, np.ones(sessions, np.int64)
+
+    def interleaved(self, random, sessions, share_of_a):
+        credited = self.clicks(random, sessions, 0.4)[0]
+        ties = random.binomial(credited, 0.1)
+        own = random.beta(share_of_a * self.agreement, (1 - share_of_a) * self.agreement, sessions)
+        wins_a = random.binomial(credited - ties, own)
+        wins_b = credited - ties - wins_a
+        counts = {"wins_a": wins_a, "wins_b": wins_b, "ties": ties, "outcome": np.sign(wins_a - wins_b)}
+        return Rows({**counts, "sessions": np.ones(sessions, np.int64)})
+
+
+CROWDS = {"one search a session": People(1, 2), "8 correlated searches a session": People(8, 2)}
+
+
+def preference_coverage(people, runs, sessions=600):
+    """Of the 95% intervals per session and per search, and of the 80% ones."""
+    random = np.random.default_rng(1)
+    everyone = people.interleaved(random, 2_000_000, 0.55)
+    credited = everyone["wins_a"] + everyone["wins_b"] + everyone["ties"] > 0
+    truths = everyone["outcome"][credited].mean() / 2, 0.9 * 0.05
+    covered = [
+        [
+            (each.low <= truth <= each.high, each.low80 <= truth <= each.high80)
+            for each, truth in zip(
+                preferences(people.interleaved(random, sessions, 0.55), run), truths, strict=True
+            )
+        ]
+        for run in range(runs)
+    ]
+    return np.mean(covered, axis=0).T.ravel()
+
+
+def rate_coverage(people, runs, share, sessions=1000):
+    """Of a rate's interval, and of the gap between two. Dwell's bands are such rates."""
+    random, covered = np.random.default_rng(2), []
+    for _ in range(runs):
+        one, other = (rate(*people.clicks(random, sessions, each)) for each in (share, 0.9 * share))
+        gap = Gap.between(one, other)
+        covered.append((one.low <= share <= one.high, gap.low <= 0.1 * share <= gap.high))
+    return np.mean(covered, axis=0)
+
+
+def false_winners(runs, a_day, comparisons):
+    """Equal rankers, looked at daily: how often the verdict ever names one, and how often a z-test would."""
+    random = np.random.default_rng(3)
+    counts = random.multinomial(a_day, [0.45, 0.45, 0.1], (runs, DAYS * comparisons))
+    counts = counts.reshape(runs, comparisons, DAYS, 3).cumsum(axis=2).reshape(runs, -1, 3)
+    alpha = SETTINGS.alpha / comparisons
+    named = [any(sequence.refutes(OUTCOMES, look, 0.5, alpha) for look in run) for run in counts]
+    ordinary = abs(counts[..., 0] - counts[..., 1]) > 1.96 * np.sqrt(counts[..., 0] + counts[..., 1])
+    return np.mean(named), ordinary.any(axis=1).mean()
+
+
+def false_ab_winners(people, runs, a_day=300):
+    random, named = np.random.default_rng(4), 0
+    for _ in range(runs):
+        groups = [people.clicks(random, a_day * DAYS, 0.35) for _ in range(2)]
+        looks = (
+            _ab([[column[: a_day * day] for column in group] for group in groups])
+            for day in range(1, DAYS + 1)
+        )
+        named += any(look.winner for look in looks)
+    return named / runs
+
+
+def false_alarms(runs, a_day=3000):
+    """How often six sound groups are ever said to have the wrong sizes."""
+    sizes = np.random.default_rng(5).multinomial(a_day, [1 / 6] * 6, (runs, DAYS)).cumsum(axis=1)
+    return np.mean([any(health.wrong_sizes(day.tolist(), [1 / 6] * 6) for day in run) for run in sizes])
+
+
+def interleaving_power(runs, effect, power, rankers=2):
+    """How often the right ranker is the winner at the size that `plan` gives."""
+    found = plan(Goal(effect, power=power, rankers=rankers), SETTINGS, {})
+    need, traffic, random = found.interleaving, found.traffic, np.random.default_rng(6)
+    shares = [(1 - traffic.ties) / 2 + effect, (1 - traffic.ties) / 2 - effect, traffic.ties]
+    counts = random.multinomial(random.binomial(need.sessions_a_group, traffic.credited, runs), shares)
+    alpha = SETTINGS.alpha / need.comparisons
+    return np.mean(
+        [by_preference("a", "b", "", each, alpha, SETTINGS.margin).winner == "a" for each in counts]
+    )
+
+
+def ab_power(people, runs, lift, power):
+    random = np.random.default_rng(7)
+    _, searches, _ = sample = people.clicks(random, 500_000, 0.35)
+    traffic = {
+        "searches_a_session": searches.mean(),
+        "trials_a_search": rate(*sample).effective / searches.sum(),
+    }
+    sessions = plan(
+        Goal(lift=lift, power=power), SETTINGS, {**traffic, "click_through": 0.35}
+    ).ab.sessions_a_group
+    runs = [
+        [people.clicks(random, sessions, share) for share in (0.35, 0.35 * (1 + lift))] for _ in range(runs)
+    ]
+    return np.mean([_ab(groups).winner == "b" for groups in runs])
+
+
+def _ab(groups):
+    rates, sessions = tuple(rate(*group) for group in groups), sum(len(group[0]) for group in groups)
+    return by_click_through("a", "b", "", rates, sessions, SETTINGS.alpha, SETTINGS.click_margin)
+
+
+def figures(runs):
+    """Each figure's name, its value, and the lowest and highest that meet its target."""
+    for crowd, people in CROWDS.items():
+        by_session, by_search, *narrow = preference_coverage(people, runs)
+        yield f"95% coverage, preference per session, {crowd}", by_session, 0.93, 0.97
+        yield f"95% coverage, preference per search, {crowd}", by_search, 0.93, 0.97
+        yield f"80% coverage, both, {crowd}", np.mean(narrow), 0.77, 0.83
+        for share in (0.35, 0.03):
+            alone, gap = rate_coverage(people, runs, share)
+            yield f"95% coverage, a rate of {share:.0%}, {crowd}", alone, 0.93, 0.97
+            yield f"95% coverage, its gap to another, {crowd}", gap, 0.93, 0.97
+        yield (
+            f"Power of an A/B test planned for 80%, {crowd}",
+            ab_power(people, runs // 2, 0.15, 0.8),
+            0.75,
+            0.85,
+        )
+    for a_day, comparisons in ((20, 1), (500, 1), (500, 3), (50_000, 3)):
+        named, ordinary = false_winners(runs, a_day, comparisons)
+        what = f"{a_day:,} sessions a day, {comparisons} compared (z-tests: {ordinary:.0%})"
+        yield f"False winners in {DAYS} daily looks, {what}", named, 0, 0.05
+    yield "False winners in daily looks at an A/B test", false_ab_winners(People(8, 2), runs // 5), 0, 0.05
+    yield "False alarms on group sizes in daily looks", false_alarms(runs // 2), 0, 0.005
+    for effect, power, rankers in ((0.01, 0.8, 3), (0.02, 0.8, 2), (0.05, 0.5, 2), (0.15, 0.9, 3)):
+        found = interleaving_power(runs // 2, effect, power, rankers)
+        yield (
+            f"Power planned for {power:.0%}, effect {effect}, {rankers} rankers",
+            found,
+            power - 0.05,
+            power + 0.05,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=2000)
+    missed = 0
+    for name, value, low, high in figures(parser.parse_args().runs):
+        print(f"{value:6.1%} (target {low:5.1%} to {high:5.1%})  {name}", flush=True)
+        missed += not low <= value <= high
+    sys.exit("A target was missed" if missed else 0)

@@ -1,0 +1,38 @@
+"""Small search logs, written out search by search."""
+
+import json
+
+import esltr
+
+HITS = ["1", "2", "3", "4", "5", "6"]
+TEAMS = ["a", "b", "b", "a", None, None]
+
+
+def search(session=None, clicks=(), **more):
+    return {"query": "lamp", "session": session, "hits": HITS, "clicks": list(clicks), **more}
+
+
+def drafted(session=None, clicks=(), a="a", b="b", **more):
+    """`a` has the documents 1 and 4 and `b` has 2 and 3. Which of them is on top goes by the session's name."""
+    order = [1, 0, 2, 3, 4, 5] if sum(str(session).encode()) % 2 else range(6)
+    teams = [{"a": a, "b": b}.get(TEAMS[at]) for at in order]
+    return search(session, clicks, **{"hits": [HITS[at] for at in order], "teams": teams, **more})
+
+
+def contest(wins_a, wins_b, a="a", b="b", **more):
+    """So many sessions won by each."""
+    clicks = ["1"] * wins_a + ["2"] * wins_b
+    return [drafted(f"{a}{b}{number}", [doc], a, b, **more) for number, doc in enumerate(clicks)]
+
+
+def write(folder, rows, name="log.jsonl"):
+    (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder / name
+
+
+def report_of(folder, rows, **options):
+    return esltr.report(write(folder, rows), folder / "report.html", **options)
+
+
+def failed(report):
+    return [check.name for check in report.health if check.passed is False]
