@@ -83,7 +83,10 @@ def _show_init(result: InitResult) -> None:
 @click.option("--ca-file", type=FILE, help="The authority that signed the cluster's certificate.")
 @shown_by(_show_init)
 def init(**arguments: Any) -> InitResult:
-    """Start a project, with a feature set made from the index's mapping."""
+    """Start a project for an index.
+
+    It writes esltr.yaml, and a feature set made from the index's mapping.
+    """
     from esltr.project.starting import init
 
     return init(**arguments)

@@ -160,10 +160,11 @@ def deploy(model: str | None, no_promote: bool, where: Path | None) -> DeployRes
 
 
 def _show_run(result: RunResult) -> None:
-    from esltr.cli.labels import show_labels
+    from esltr.cli.labels import show_calibration, show_labels
 
     shows = {
         "label": show_labels,
+        **({"calibrate": show_calibration} if result.calibrate else {}),
         "log": _show_log,
         "train": _show_train,
         "deploy": _show_cost,

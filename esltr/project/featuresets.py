@@ -73,6 +73,7 @@ class FeatureSets(ProjectBase):
         return StoredSet(name, opened.name, features.names, path)
 
     def featureset_list(self, store: str | None = None) -> StoredSets:
+        """The sets in the store, each with the names of its features."""
         opened = self._store(store)
         found = [StoredSet(name, opened.name, features) for name, features in opened.featuresets().items()]
         return StoredSets(opened.name, found)

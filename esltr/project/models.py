@@ -69,6 +69,7 @@ class Models(Deploying, Serving):
         )
 
     def model_show(self, model: str | None = None, window: int = 1024) -> ModelDetails:
+        """A model, by default the promoted one, with its rescore clause for this window."""
         from esltr.scoring.rankers import PluginRanker
 
         loaded = self.models.load(model or self.models.promoted or self.models.candidate())

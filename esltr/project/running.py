@@ -11,6 +11,7 @@ from esltr.project.labelling import Labelling
 from esltr.project.training import Training, TrainResult
 
 if TYPE_CHECKING:
+    from esltr.clicks.calibration import Calibration
     from esltr.clicks.labels import LabelResult
     from esltr.project.features import LogResult
 
@@ -25,6 +26,8 @@ class RunResult:
     held_back: str | None
     """Why the model was not promoted."""
     label: LabelResult | None
+    calibrate: Calibration | None
+    """Only in a project with both clicks and judgments."""
     log: LogResult | None
     train: TrainResult | None
     deploy: DeployResult | None
@@ -40,9 +43,11 @@ class Running(Labelling, Training, Evaluating, Deploying):
         # Faults in the feature set or the cluster show before any long work is done.
         self.features()
         scorer = self.scorer.name
-        labelled = (
-            None if self._judgments_alone() or self.labels_are_current() else self.label(scheduler=scheduler)
-        )
+        labelled, calibrated = None, None
+        if not self._judgments_alone():
+            labelled = None if self.labels_are_current() else self.label(scheduler=scheduler)
+            if self.config.judgments and not self.calibration_is_current():
+                calibrated = self.calibrate()
         logged = None if self.features_are_current() else self.log(scheduler)
         trained = None if self.model_is_current() else self.train(scheduler=scheduler)
         state = self.models.state
@@ -59,5 +64,14 @@ class Running(Labelling, Training, Evaluating, Deploying):
             else:
                 self.models.promote(model)
         return RunResult(
-            scorer, model, not held_back, held_back, labelled, logged, trained, deployed, evaluated
+            scorer,
+            model,
+            not held_back,
+            held_back,
+            labelled,
+            calibrated,
+            logged,
+            trained,
+            deployed,
+            evaluated,
         )

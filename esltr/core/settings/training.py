@@ -6,6 +6,8 @@ from esltr.core.settings import Settings
 
 
 class LoggingSettings(Settings):
+    """How hard esltr works the cluster."""
+
     threads: int = Field(4, ge=1, le=32)
     """Requests in flight at once."""
     batch: int = Field(50, ge=1, le=1000)
@@ -15,6 +17,8 @@ class LoggingSettings(Settings):
 
 
 class TrainingSettings(Settings):
+    """Which rows a model learns from, and how."""
+
     seed: int = Field(0, ge=0, lt=2**31)
     """The same seed and data give the same model."""
     min_searches: int = Field(3, ge=1)
