@@ -51,9 +51,10 @@ class Counted:
 
     @property
     def days(self) -> float | None:
-        """For how long the test has run. None if under an hour, which tells nothing of a day's traffic."""
+        """For how long the test has run, less days without searches. None if under an hour."""
         span = self.tally.span
         days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
+        days = min(days, len(set(self.tally.sessions["day"].tolist())))
         return days if days >= 1 / 24 else None
 
 

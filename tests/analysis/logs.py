@@ -13,7 +13,7 @@ def search(session=None, clicks=(), **more):
 
 
 def drafted(session=None, clicks=(), a="a", b="b", **more):
-    """`a` has the documents 1 and 4 and `b` has 2 and 3. Which of them is on top goes by the session's name."""
+    """`a` has the documents 1 and 4 and `b` has 2 and 3. The session's name says which is on top."""
     order = [1, 0, 2, 3, 4, 5] if sum(str(session).encode()) % 2 else range(6)
     teams = [{"a": a, "b": b}.get(TEAMS[at]) for at in order]
     return search(session, clicks, **{"hits": [HITS[at] for at in order], "teams": teams, **more})

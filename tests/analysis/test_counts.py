@@ -137,7 +137,7 @@ def test_each_format_gives_the_same_counts(tmp_path, monkeypatch):
     in_control = [row for row in searches.to_pylist() if row["group"] == "bm25"]
     assert other.engagement.past_page_one.count == sum(row["paged"] for row in in_control) > 0
     sent = [row for row in searches.to_pylist() for _ in range(1 + row["paged"]) if row["b"] == "ltr1024"]
-    slowest, times = served.latency[-1], [row["b_ms"] for row in sent]
+    slowest, times = served.latency[-1], [row["a_ms" if row["a"] == row["b"] else "b_ms"] for row in sent]
     assert (slowest.ranker, slowest.requests) == ("ltr1024", len(times))
     expected = np.quantile(times, [0.5, 0.95, 0.99], method="inverted_cdf").tolist()
     assert [slowest.median, slowest.p95, slowest.p99] == expected

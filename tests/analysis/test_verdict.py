@@ -119,3 +119,10 @@ def test_two_experiments_are_not_judged_as_one(tmp_path):
         assert served(tmp_path, experiment=chosen).verdict.ranker == winner
     with pytest.raises(InputError, match=r"It has old \(default\), new \(default\)"):
         served(tmp_path, experiment="other")
+
+
+def test_a_stray_time_does_not_stretch_the_wait(tmp_path):
+    rows = contest(50, 56, time="2026-01-01T00:00:00Z")
+    rows[0]["time"], rows[1]["time"] = "1970-01-01T00:00:00Z", "2026-01-02T12:00:00Z"
+    (found,) = report_of(tmp_path, rows).verdict.decisions
+    assert found.more_days == pytest.approx(found.more_sessions / 106 * 3)

@@ -1,0 +1,56 @@
+"""The gateway's lines, joined into searches: pages, reloads, repeats and strays."""
+
+import esltr
+from esltr.logs.read import open_log
+from tests.analysis.logs import write
+
+
+def line(kind, search, second, **fields):
+    return {"esltr": 1, "type": kind, "time": f"2026-01-01T00:00:{second:02}Z", "search": search, **fields}
+
+
+def page(search, second, start, hits, teams=None):
+    shown = {"from": start, "hits": list(hits), "teams": teams and list(teams)}
+    return line("search", search, second, query=search, session="s", group="g", **shown)
+
+
+def test_each_rank_keeps_what_it_first_showed_and_each_click_counts_once(tmp_path):
+    lines = [
+        page("paged", 9, 0, "XY", "ba"),
+        page("paged", 1, 0, "12", "ab"),
+        page("paged", 5, 4, "56", "ba"),
+        page("deep", 1, 2, "34", "ab"),
+        page("plain", 1, 0, "12", "ab"),
+        page("empty", 1, 0, ""),
+        page("empty", 2, 0, ""),
+        *(line("click", "paged", second, doc=doc) for second, doc in enumerate("515X", 10)),
+        line("checkin", "paged", 40, doc="5", seconds=20),
+        line("checkin", "plain", 40, doc="2", seconds=20),
+        line("click", "lost", 3, doc="1"),
+    ]
+    file = write(tmp_path, lines)
+    file.write_text(file.read_text() + '{"esltr": 1, "type": "sea')
+    with open_log([file]) as log:
+        found = log.db.execute("SELECT query, hits, teams, clicks, dwell, pages FROM searches ORDER BY 1")
+        assert found.fetchall() == [
+            ("deep", [None, None, "3", "4"], [None, None, "a", "b"], [], [], 1),
+            ("empty", [], None, [], [], 1),
+            (
+                "paged",
+                ["1", "2", None, None, "5", "6"],
+                ["a", "b", None, None, "b", "a"],
+                ["5", "1"],
+                [20, 0],
+                2,
+            ),
+            ("plain", ["1", "2"], ["a", "b"], [], [], 1),
+        ]
+        assert {each.rule: each.count for each in log.ledger} == {
+            "torn lines": 1,
+            "reloads": 2,
+            "repeated clicks": 1,
+            "clicks on documents not shown": 1,
+            "orphan clicks": 1,
+            "orphan check-ins": 1,
+        }
+    assert esltr.report(file, tmp_path / "report.html").comparisons[0].per_search.ties == 1
