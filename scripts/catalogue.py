@@ -34,6 +34,7 @@ def products(count, seed=0):
         {
             "id": f"p{number:04}",
             "name": " ".join(map(chance.choice, (LOOKS, MATERIALS, THINGS))),
+            "brand": f"brand{chance.randrange(1 + count // 30)}",
             "description": " ".join(chance.choices(WORDS, k=chance.randint(4, 25))),
             "price": round(chance.lognormvariate(4, 1), 2),
             "rating": round(chance.uniform(1, 5), 1),
@@ -44,11 +45,12 @@ def products(count, seed=0):
 
 
 def wishes(stock):
-    """Shoppers type two or three words of a name, and want the products with them that are good and in stock."""
+    """Shoppers type two or three words, and want the products with them that are good and in stock."""
     truth = {}
     for product in stock:
         look, material, thing = product["name"].split()
-        for query in (f"{material} {thing}", f"{look} {thing}", f"{look} {material}", product["name"]):
+        brand = product["brand"]
+        for query in (f"{material} {thing}", f"{look} {thing}", f"{brand} {thing}", product["name"]):
             if product["in_stock"] and product["rating"] >= 3:
                 truth.setdefault(query, {})[product["id"]] = (product["rating"] - 1) / 4
     return truth
