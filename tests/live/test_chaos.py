@@ -18,13 +18,8 @@ from tests.live.shop import Site, ids
 from tests.servers import launch
 
 SEARCHERS = 4
-
-
-def with_plugin(engine):
-    reason = f"killing a server cannot be replayed: this needs ESLTR_TEST_{engine.upper()}_PLUGIN"
-    return pytest.param(
-        "plugin", engine, marks=pytest.mark.skipif(not launch.plugin_zip(engine), reason=reason)
-    )
+NO_PLUGIN = "killing a server cannot be replayed: this needs the plugin's zip"
+NEEDS_ZIP = pytest.mark.skipif(not launch.plugin_zip("elasticsearch"), reason=NO_PLUGIN)
 
 
 @pytest.fixture(scope="module")
@@ -81,11 +76,18 @@ class Load:
 
 @pytest.mark.parametrize(
     ("scorer", "server"),
-    [("local", "opensearch"), with_plugin("opensearch"), with_plugin("elasticsearch")],
+    [
+        ("local", "opensearch"),
+        ("plugin", "opensearch"),
+        pytest.param("plugin", "elasticsearch", marks=NEEDS_ZIP),
+    ],
     indirect=["server"],
+    scope="module",
 )
 def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_path):
     project = shop.project(tmp_path, server.url, "shop", scorer)
+    if scorer == "plugin" and not project.cluster.server.plugin:
+        pytest.skip(NO_PLUGIN)
     with project.serve(port=0, workers=2) as served, ThreadPoolExecutor(SEARCHERS) as threads:
         site = Site(served.url, project, shop.sessions_by_group(project))
         load = Load(site)

@@ -1,0 +1,184 @@
+"""What the gateway costs: against a stub upstream, and with each scorer on a real engine.
+
+`overhead` interleaves two rankings of 20 hits, of 1 kB each, in one worker that logs every search.
+`scorers` times pages of 10 MSRD films through the proxy, and needs a cluster with the plugin.
+"""
+
+import json
+import os
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from urllib.parse import quote
+
+import loadgen
+import msrd
+import numpy as np
+import orjson
+import psutil
+import pyarrow.parquet as pq
+import xgboost
+
+from esltr import Project
+from esltr.cluster.endpoint import Endpoint
+from esltr.core.config import Config
+from esltr.core.tables import matrix_of
+from esltr.live.experiment import Experiment
+from esltr.live.keys import Keys
+from esltr.live.setup import Setup
+from esltr.live.supervisor import Supervisor
+from esltr.sandbox.collection import write_truth
+from esltr.scoring.featureset import Feature, FeatureSet
+from esltr.scoring.model import Model
+from esltr.scoring.rankers import PluginRanker
+from esltr.scoring.templates import SiteQuery, Template
+from esltr.scoring.trees import split
+
+HITS, TIMED, STEPS = 20, 5000, 10
+QUERY = {"multi_match": {"query": "{{keywords}}", "fields": ["title^2", "overview"]}}
+SLOWEST = {20: 1.5, 1024: 2}
+"""By window: the most time that the local scorer may take, as a multiple of the plugin's."""
+
+
+def search(index, body, session, keywords):
+    headers = {"X-Esltr-Session": session, "X-Esltr-Keywords": quote(keywords)}
+    return loadgen.message(f"POST /{index}/_search HTTP/1.1", orjson.dumps(body), headers)
+
+
+def two_rankings():
+    """A reply to `_msearch` whose rankings share about two thirds of their documents."""
+    chance = Random(0)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(500)]
+
+    def hit(doc):
+        title, overview = (" ".join(chance.choices(words, k=count)) for count in (3, 140))
+        source = {"title": title, "overview": overview, "year": 1990 + doc, "genres": words[doc : doc + 3]}
+        return {"_index": "films", "_id": f"{doc:06}", "_score": chance.random(), "_source": source}
+
+    def reply():
+        hits = [hit(doc) for doc in chance.sample(range(HITS * 3 // 2), HITS)]
+        found = {"total": {"value": 900, "relation": "eq"}, "max_score": 1.0, "hits": hits}
+        return {"took": 2, "timed_out": False, "_shards": {"total": 1, "failed": 0}, "hits": found}
+
+    return orjson.dumps({"took": 4, "responses": [reply(), reply()]})
+
+
+def stub_setup(url, folder):
+    experiment, gateway = {"groups": [{"rankers": ["bm25", "ltr20"]}]}, {"port": 0, "model_timeout": 30}
+    config = Config(
+        cluster=url, index="films", query=QUERY, featureset="none", experiment=experiment, gateway=gateway
+    )
+    tree = split("bm25", 1.0, [{"leaf": value, "cover": 1.0} for value in (0.0, 1.0)])
+    rankers = {"ltr20": PluginRanker(Model.of([tree], FeatureSet((Feature("bm25", QUERY),))), 20, None)}
+    site = SiteQuery(Template(QUERY), {})
+    return Setup(config, Endpoint(url), site, Experiment(config.experiment, rankers, Keys(b"key")), folder)
+
+
+def overhead(folder, options):
+    template = Template(QUERY)
+
+    def searches(first, count):
+        for number in range(first, first + count):
+            keywords = f"star wars {number}"
+            body = {"query": template.render({"keywords": keywords}), "size": HITS}
+            yield search("films", body, f"session-{number}", keywords)
+
+    with loadgen.stub(two_rankings()) as (url, first), Supervisor(stub_setup(url, folder / "log")) as gateway:
+        loadgen.flood(gateway.url, searches(0, TIMED))
+        msearch, worker = first.recv_bytes(), psutil.Process(gateway.pids[0])
+        with loadgen.timer(url) as direct, loadgen.timer(gateway.url) as through:
+            times = [(direct(msearch)[0], through(each)[0]) for each in searches(TIMED, TIMED)]
+        median, p99 = np.diff(np.percentile(times, [50, 99], axis=0)).ravel()
+        step, seconds, memory, cpu = options.searches // STEPS, 0, [], sum(worker.cpu_times()[:2])
+        for number in range(STEPS):
+            seconds += loadgen.flood(gateway.url, searches(2 * TIMED + number * step, step))
+            memory.append(worker.memory_info().rss / 1e6)
+        cpu, counted, sent = sum(worker.cpu_times()[:2]) - cpu, gateway.metrics.totals(), STEPS * step
+    assert counted["searches"] == {"bm25-vs-ltr20": sent + 2 * TIMED}, counted
+    assert not counted["fallbacks"] and not counted["log_lines_lost"], counted
+    print(f"Added latency: {median:.2f} ms at the median (target 1), {p99:.2f} ms at p99 (target 3)")
+    print(
+        f"One worker: {sent / seconds:,.0f} searches a second (target 1,500), {cpu / sent * 1e6:.0f} µs of CPU each"
+    )
+    print(
+        f"Memory: {memory[0]:.1f} MB after {step:,} searches, {memory[-1]:.1f} after {sent:,} (target: flat)"
+    )
+    return median <= 1 and p99 <= 3 and sent / seconds >= 1500 and memory[-1] <= 1.05 * memory[0]
+
+
+def trained(folder, options):
+    """A project with the default training's model, from the crowd's labels for 400 queries."""
+    project = msrd.new_project(folder / "msrd", options.cluster, "--scorer", "plugin")
+    write_truth(project / "crowd.jsonl", msrd.queries("log", 400))
+    config = (project / "esltr.yaml").read_text().replace("clicks: logs/*.jsonl", "judgments: crowd.jsonl")
+    (project / "esltr.yaml").write_text(config)
+    return project, msrd.esltr(project, "run")["model"]
+
+
+def large_model(project, folder):
+    """100 trees of depth 6 on all the features. Only their cost matters here."""
+    names, table = project.features().names, pq.read_table(project.workspace.features)
+    rows = xgboost.DMatrix(matrix_of(table, names), table["relevance"].to_numpy(), feature_names=names)
+    xgboost.train({"max_depth": 6, "eta": 0.1, "nthread": 1}, rows, 100).save_model(folder / "large.json")
+    return msrd.esltr(project.root, "model", "import", folder / "large.json")["model"]
+
+
+def page_times(project, ranker, pages, folder):
+    """The median milliseconds with the plugin and with the local scorer, which must give the same pages."""
+    config = project.config.model_dump(mode="json", exclude_unset=True) | {
+        "workspace": str(project.workspace.root.resolve()),
+        "experiment": {"rankers": {"ltr": ranker}, "groups": [{"rankers": ["bm25", "ltr"]}]},
+        "gateway": {"port": 0, "model_timeout": 30},
+    }
+    with ExitStack() as stack:
+        timers = []
+        for scorer in ("plugin", "local"):
+            (folder / "esltr.yaml").write_text(json.dumps({**config, "scorer": scorer}))
+            timers.append(stack.enter_context(loadgen.timer(stack.enter_context(Project(folder).serving()))))
+        # The first round warms up the engine's JIT.
+        pairs = [[timed(page) for timed in timers] for page in pages * 3][len(pages) :]
+    for pair in pairs:
+        plugin, local = (orjson.loads(reply.partition(b"\r\n\r\n")[2])["hits"] for _, reply in pair)
+        assert plugin == local, "the scorers gave different pages"
+    return np.median([[ms for ms, _ in pair] for pair in pairs], axis=0)
+
+
+def scorers(folder, options):
+    if options.project:
+        where, default = shutil.copytree(options.project, folder / "msrd"), None
+    else:
+        where, default = trained(folder, options)
+    project, met = Project(where), True
+    pages = [
+        search(msrd.INDEX, {"query": project.site.template.render({"keywords": each})}, each, each)
+        for each in msrd.queries("test", 150)
+    ]
+    for name in (default or project.models.promoted, large_model(project, folder)):
+        model = project.models.load(name)
+        print(f"{project.cluster.server}, {len(model.trees) - 1} trees, {len(model.features)} features")
+        for window, slowest in SLOWEST.items():
+            plugin, local = page_times(project, {"model": name, "window": window}, pages, folder)
+            print(
+                f"  Window {window}, interleaved with BM25: plugin {plugin:.1f} ms, local {local:.1f} ms, "
+                f"{local / plugin:.2f}x (target {slowest}x)"
+            )
+            met &= local <= slowest * plugin
+    return met
+
+
+if __name__ == "__main__":
+    parts = {"overhead": overhead, "scorers": scorers}
+    parser = msrd.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--searches", type=int, default=50_000)
+    parser.add_argument(
+        "--project", type=Path, help="an MSRD project with a promoted model, to skip training"
+    )
+    given = parser.parse_args()
+    os.environ["ESLTR_SECRET"] = "one secret, so that both scorers toss the same coins"
+    with TemporaryDirectory() as scratch:
+        met = [parts[name](Path(scratch), given) for name in given.parts]
+    sys.exit(0 if all(met) else "A target was missed")
