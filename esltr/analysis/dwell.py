@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from esltr.analysis.rates import rate
 from esltr.analysis.tally import Rows
 from esltr.core.settings.experiment import CHECKINS
-from esltr.logs.database import Database, create_in_parts
+from esltr.logs.database import Database
 
 NO_TEAM = 0
 
@@ -34,18 +34,13 @@ class Survival:
 def tally_visits(db: Database) -> Rows:
     """A finished session's visits that reached each check-in, by `arm` and `team` (1 for `a`, -1 for `b`)."""
     reached = ", ".join(f'count(*) FILTER (seconds >= {due})::INTEGER AS "{due}"' for due in (0, *CHECKINS))
-    create_in_parts(
-        db,
-        "visit_patterns",
-        "kept",
-        "session",
-        f"""SELECT *, count(*) AS sessions FROM (
+    db.execute(f"""CREATE TABLE visit_patterns AS
+        SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (
                 SELECT session, arm, side, visit.seconds, visit.one AS for_one
-                FROM (SELECT session, arm, side, unnest(visits) AS visit FROM part WHERE finished)
+                FROM (SELECT session, arm, side, unnest(visits) AS visit FROM kept WHERE finished)
                 WHERE visit.seconds IS NOT NULL)
-            GROUP BY session, arm, team) GROUP BY ALL""",
-    )
+            GROUP BY session, arm, team) GROUP BY ALL""")
     return Rows.of(db, "FROM visit_patterns ORDER BY ALL")
 
 

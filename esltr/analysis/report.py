@@ -297,6 +297,13 @@ def _cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iter
         gap = clicked.over_control if clicked and found.state == "preferred" else None
         if gap and gap.high < 0 and group.rankers == (found.ranker,):
             yield f"Shown alone, {found.ranker} has a lower click-through than the control. Find out why."
+    control = counted.design.control
+    met = {name for each in found.decisions if control in (each.a, each.b) for name in (each.a, each.b)}
+    rankers = dict.fromkeys(
+        name for group in groups if group.kind in ("single", "interleaved") for name in group.rankers
+    )
+    if control and found.decisions and (apart := [name for name in rankers if name not in {*met, control}]):
+        yield f"The verdict does not compare {listed(apart, 'or')} with {control}: no group interleaves them."
     if counts.span and (counted.days or 0) < WEEK - 1 and not counts.simulated:
         yield "The log covers less than a week, and searchers on other days may differ."
     if unfinished := counts.sessions.where(finished=False).sessions:

@@ -9,7 +9,7 @@ import numpy as np
 from esltr.analysis.design import Design, Seen
 from esltr.analysis.rates import Counts
 from esltr.core.settings.report import ReportSettings
-from esltr.logs.database import Database, create_in_parts, literal, literals, row
+from esltr.logs.database import Database, literal, literals, row
 from esltr.logs.searchlog import SearchLog
 
 POSITIONS = ("1st", "2nd", "3rd", "4th", "5+")
@@ -145,15 +145,10 @@ def tally(
     """Count the `chosen` searches, and make the view `kept` of those that no robot made."""
     db = log.db
     _assign(db, design)
-    create_in_parts(
-        db,
-        "long_sessions",
-        "assigned",
-        "session",
-        f"""SELECT session, count(*) > {settings.max_session_searches} AS robot,
+    db.execute(f"""CREATE TABLE long_sessions AS
+        SELECT session, count(*) > {settings.max_session_searches} AS robot,
             min(arm) < max(arm) AS straddles,
-            max(time) - min(time) AS length FROM part GROUP BY session HAVING count(*) > 1""",
-    )
+            max(time) - min(time) AS length FROM assigned GROUP BY session HAVING count(*) > 1""")
     db.execute("CREATE TABLE robots AS SELECT session FROM long_sessions WHERE robot")
     straddling, longest = row(
         db, "SELECT count(*) FILTER (straddles), max(length) FROM long_sessions WHERE NOT robot"
@@ -172,15 +167,10 @@ def tally(
             SELECT *, session NOT IN (FROM going_on) AS finished
             FROM assigned ANTI JOIN robots USING (session)""")
     counts = ", ".join(f'({sql})::INTEGER AS "{name}"' for name, sql in _SESSION.items())
-    create_in_parts(
-        db,
-        "patterns",
-        "kept",
-        "session",
-        f"""SELECT *, count(*) AS sessions FROM (
+    db.execute(f"""CREATE TABLE patterns AS
+        SELECT *, count(*) AS sessions FROM (
             SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts}
-            FROM part GROUP BY session, arm, finished) GROUP BY ALL""",
-    )
+            FROM kept GROUP BY session, arm, finished) GROUP BY ALL""")
     sessions = Rows.of(db, "FROM patterns ORDER BY ALL")
     totals = _totals(db, len(design.arms))
     rule = f"sessions of more than {settings.max_session_searches} searches"

@@ -30,12 +30,12 @@ def verdict(
         names = listed([check.name if "/" in check.name else check.name.lower() for check in failed])
         headline = f"No verdict: the test fails its health {'checks' if failed[1:] else 'check'} on {names}."
         return Verdict("withheld", None, headline, [check.detail for check in failed], [])
-    if not searches or not decisions:
-        why = "the log compares no two rankers" if searches else "the log has no searches to judge"
-        need = (
-            "A verdict needs searches whose `teams` name two rankers, or a `group` for each of two rankers."
-        )
-        return Verdict("no test", None, f"No verdict: {why}.", [need] if searches else [], [])
+    if not searches:
+        need = "`esltr serve` logs the searches that come to it with a session."
+        return Verdict("no test", None, "No verdict: the log has no searches to judge.", [need], [])
+    if not decisions:
+        need = "It takes searches whose `teams` name two rankers, or a `group` for each of two rankers."
+        return Verdict("no test", None, "No verdict: the log compares no two rankers.", [need], [])
     against = [each for each in decisions if control in (each.a, each.b)]
     state, ranker, headline = (
         _against(control, against, decisions) if control and against else _among(decisions)

@@ -126,3 +126,8 @@ def test_a_stray_time_does_not_stretch_the_wait(tmp_path):
     rows[0]["time"], rows[1]["time"] = "1970-01-01T00:00:00Z", "2026-01-02T12:00:00Z"
     (found,) = report_of(tmp_path, rows).verdict.decisions
     assert found.more_days == pytest.approx(found.more_sessions / 106 * 3)
+
+
+def test_a_ranker_that_never_met_the_control_is_named(tmp_path):
+    found = report_of(tmp_path, contest(*WINS, "bm25", "x", group="mix") + clicking("y", 0.9))
+    assert "The verdict does not compare y with bm25: no group interleaves them." in found.notes
