@@ -101,7 +101,8 @@ def overhead(folder, options):
     assert not counted["fallbacks"] and not counted["log_lines_lost"], counted
     print(f"Added latency: {median:.2f} ms at the median (target 1), {p99:.2f} ms at p99 (target 3)")
     print(
-        f"One worker: {sent / seconds:,.0f} searches a second (target 1,500), {cpu / sent * 1e6:.0f} µs of CPU each"
+        f"One worker: {sent / seconds:,.0f} searches a second (target 1,500), "
+        f"{cpu / sent * 1e6:.0f} µs of CPU each"
     )
     print(
         f"Memory: {memory[0]:.1f} MB after {step:,} searches, {memory[-1]:.1f} after {sent:,} (target: flat)"

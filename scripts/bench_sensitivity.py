@@ -41,7 +41,7 @@ def visits(searcher, page, wanted, seed):
 
 
 def interleaved(form, cases, searcher):
-    """The searches needed, by the sign test of the report. Each draft is also shown with its coins reversed."""
+    """The searches needed, from wins and losses. Each draft is also shown with its coins reversed."""
     outcomes = Counter()
     for seed, (wanted, a, b) in enumerate(cases):
         coins = Random(f"coins {seed}").choices((0, 1), k=2 * PAGE)
@@ -78,7 +78,8 @@ def main(folder, options):
     cases, met = list(zip(truth.values(), a, b, strict=True)) * options.drafts, True
     print(f"{len(truth):,} queries; {len(cases) * VISITS * 2:,} simulated searches a design")
     print(
-        f"{'Searchers':10}{'pairs':>9}{'classic':>9}{'A/B':>9}   classic / pairs (target 3)   A/B / pairs (target 10)"
+        f"{'Searchers':10}{'pairs':>9}{'classic':>9}{'A/B':>9}"
+        "   classic / pairs (target 3)   A/B / pairs (target 10)"
     )
     for searcher in SEARCHERS:
         needed, effects = zip(
