@@ -6,10 +6,8 @@ the project. Clicks are simulated. With no arguments this takes about half an ho
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
+from collections import defaultdict
 from contextlib import chdir
 from dataclasses import dataclass
 from itertools import islice, product
@@ -20,6 +18,7 @@ from urllib.parse import quote
 
 import catalogue
 import requests
+from measuring import measured
 
 import esltr
 from esltr.features.files import write_featureset
@@ -54,11 +53,8 @@ SHAPES = {
 
 
 def by_command(words):
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "esltr", *words], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert not status, words
-    return f"{time.perf_counter() - start:.2f} s, {usage.ru_maxrss // 1024} MB"
+    used = measured(*words)
+    return f"{used.seconds:.2f} s, {used.megabytes:.0f} MB"
 
 
 def by_call(call):
@@ -136,7 +132,7 @@ def prepare(project, shape, truth, seed):
 
 
 def measure(shape, url, seed, folder):
-    stock, cells = catalogue.products(shape.products, seed), {}
+    stock, cells = catalogue.products(shape.products, seed), defaultdict(list)
     truth = catalogue.wishes(stock)
     catalogue.load(url, INDEX, stock, folder, shape.shards)
     for interface in ("command", "call"):
@@ -144,7 +140,7 @@ def measure(shape, url, seed, folder):
         def timed(words, call, interface=interface):
             name = " ".join(words.split()[: 2 if words.startswith(("model", "featureset", "engine")) else 1])
             took = by_call(call) if interface == "call" else by_command(words.split())
-            cells.setdefault(name, []).append(took)
+            cells[name].append(took)
 
         (folder / interface).mkdir()
         with chdir(folder / interface):
@@ -158,7 +154,7 @@ def measure(shape, url, seed, folder):
             for step in steps(project):
                 timed(*step)
             if interface == "call":
-                cells |= {route: [took] for route, took in routes(project, islice(truth, 200))}
+                cells.update((route, [took]) for route, took in routes(project, islice(truth, 200)))
     return {name: "; ".join(each) for name, each in cells.items()}
 
 

@@ -1,6 +1,7 @@
 """A thin client for Elasticsearch 7.17, 8 and 9 and OpenSearch 2 and 3."""
 
 import random
+import re
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,8 @@ from functools import cached_property
 from typing import Any, Protocol
 from urllib.parse import quote, urlencode, urlsplit
 
-import elastic_transport as transport
 import orjson
+import urllib3
 
 from esltr.cluster.endpoint import Endpoint
 from esltr.cluster.replies import incomplete, refusal
@@ -21,7 +22,12 @@ TIMEOUT_SECONDS = 120
 CONNECTIONS = 32
 
 Send = Callable[[str, str, bytes | None, str], tuple[int, Any]]
-"""Method, target, body and its type in; status and the decoded reply out."""
+"""Method, target, body and its type in; status and the decoded reply out. It raises `_NoReplyError`."""
+
+
+class _NoReplyError(Exception):
+    def __init__(self, cause: object, tls: bool, timed_out: bool):
+        self.cause, self.tls, self.timed_out = re.sub(r".*(>|port=\d+\)): ", "", str(cause)), tls, timed_out
 
 
 class OfficialClient(Protocol):
@@ -78,9 +84,9 @@ class Cluster:
             pause = next(pauses, None)
             try:
                 status, reply = self._send(method, target, data, kind)
-            except transport.TransportError as error:
+            except _NoReplyError as error:
                 # A cluster that has never answered is more likely misnamed than restarting.
-                if pause is None or not self._reached or isinstance(error, transport.ConnectionTimeout):
+                if pause is None or not self._reached or error.timed_out:
                     raise self._unreachable(error) from None
             else:
                 self._reached = True
@@ -154,9 +160,9 @@ class Cluster:
             f"{self.endpoint.url} does not answer as Elasticsearch or OpenSearch. Check the URL"
         )
 
-    def _unreachable(self, error: transport.TransportError) -> ClusterError:
-        cause = str(error.errors[0] if error.errors else error.message).rpartition(">: ")[2]
-        if isinstance(error, transport.TlsError):
+    def _unreachable(self, error: _NoReplyError) -> ClusterError:
+        cause = error.cause
+        if error.tls:
             advice = "If a private authority signed its certificate, name it in ca_file or ESLTR_CA_FILE"
         elif "Connection aborted" in cause and not self._reached and self.endpoint.url.startswith("http:"):
             cause, advice = "it closed the connection", "If it uses TLS, its URL starts with https://"
@@ -180,32 +186,29 @@ def _wait(seconds: float) -> None:
 
 
 def _direct(endpoint: Endpoint) -> Send:
-    url = urlsplit(endpoint.url)
-    node = transport.Urllib3HttpNode(
-        transport.NodeConfig(
-            url.scheme,
-            url.hostname or "",
-            url.port or (443 if url.scheme == "https" else 80),
-            path_prefix=url.path,
-            headers={"accept": JSON, **endpoint.headers},
-            connections_per_node=CONNECTIONS,
-            request_timeout=TIMEOUT_SECONDS,
-            ssl_context=endpoint.tls(),
-        )
-    )
+    """By urllib3 itself: elastic-transport wraps it, but takes longer to import than most commands to run."""
+    prefix, tls = urlsplit(endpoint.url).path, endpoint.tls()
+    options: Json = {"ssl_context": tls} if tls else {}
+    pool = urllib3.connection_from_url(endpoint.url, maxsize=CONNECTIONS, timeout=TIMEOUT_SECONDS, **options)
 
     def send(method: str, target: str, data: bytes | None, kind: str) -> tuple[int, Any]:
-        headers = transport.HttpHeaders({"content-type": kind})
-        meta, raw = node.perform_request(method, target, body=data, headers=headers)
+        headers = {"accept": JSON, "content-type": kind, **endpoint.headers}
         try:
-            return meta.status, orjson.loads(raw)
+            reply = pool.urlopen(method, prefix + target, data, headers, retries=False, redirect=False)
+        except urllib3.exceptions.HTTPError as error:
+            kinds = urllib3.exceptions.SSLError, urllib3.exceptions.ReadTimeoutError
+            raise _NoReplyError(error, *(isinstance(error, each) for each in kinds)) from None
+        try:
+            return reply.status, orjson.loads(reply.data)
         except orjson.JSONDecodeError:
-            return meta.status, raw.decode(errors="replace")
+            return reply.status, reply.data.decode(errors="replace")
 
     return send
 
 
 def _through(client: OfficialClient) -> Send:
+    import elastic_transport as transport
+
     def send(method: str, target: str, data: bytes | None, kind: str) -> tuple[int, Any]:
         try:
             reply = client.perform_request(
@@ -213,6 +216,12 @@ def _through(client: OfficialClient) -> Send:
             )
         except transport.ApiError as error:
             return error.meta.status, error.body
+        except transport.TransportError as error:
+            cause, kinds = (
+                (*error.errors, error.message)[0],
+                (transport.TlsError, transport.ConnectionTimeout),
+            )
+            raise _NoReplyError(cause, *(isinstance(error, each) for each in kinds)) from None
         return reply.meta.status, reply.body
 
     return send
