@@ -17,7 +17,7 @@ class Used:
 
 
 def measured(*words):
-    """A process inherits its parent's peak memory, so a small one stands between the caller and the command."""
+    """A process inherits its parent's peak memory, so a small one stands between it and the caller."""
     between = subprocess.run([sys.executable, __file__, *map(str, words)], stdout=subprocess.PIPE, check=True)
     return Used(*json.loads(between.stdout))
 
