@@ -98,7 +98,7 @@ def routes(project, queries):
 
         def timed(method, path, **request):
             reply = site.request(method, url + path, **request)
-            reply.raise_for_status()
+            assert reply.ok or path == "/", reply.text  # a bare server has no greeting
             times.setdefault(f"{method} {path}".replace(INDEX, "{index}"), []).append(reply.elapsed)
             return reply
 
