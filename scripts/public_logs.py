@@ -46,7 +46,7 @@ def clara2(folder):
 
 
 def agreement(labels, values, grades, views=10):
-    """The mean, over queries, of Spearman's correlation between `values` and the grades of often shown pairs."""
+    """The mean over queries of Spearman's correlation of `values` with the grades of often shown pairs."""
     pairs = defaultdict(list)
     columns = (labels[name].to_pylist() for name in ("query", "doc", "views"))
     for query, doc, shown, value in zip(*columns, values, strict=True):

@@ -85,9 +85,9 @@ def calibrate(
     kept = ~np.isnan(relevance)
     if kept.sum() < FEWEST_PAIRS or np.ptp(relevance[kept]) < 1e-6:
         raise InputError(
-            f"{kept.sum()} pairs of the log have a relevance, and calibration needs {FEWEST_PAIRS} that are not "
-            f"all alike. The judgments have pairs such as '{judgments['query'][0]}' and '{judgments['doc'][0]}'; "
-            f"the log has '{signals.pairs['query'][0]}' and '{signals.pairs['doc'][0]}'"
+            f"{kept.sum()} pairs of the log have a relevance, and calibration needs {FEWEST_PAIRS} that are "
+            f"not all alike. The judgments have pairs such as '{judgments['query'][0]}' and "
+            f"'{judgments['doc'][0]}'; the log has '{signals.pairs['query'][0]}' and '{signals.pairs['doc'][0]}'"
         )
 
     scatter, rates = Scatter(relevance[kept], signals.views[kept]), signals.rates[:, kept]
@@ -160,16 +160,16 @@ def _rising(curve: Curve, seen: Floats, grades: Floats) -> Floats:
 
 
 def _warnings(signals: Signals, rises: bool) -> list[str]:
+    clicks = signals.clicks[0]
     found = {
-        "There is no randomised flight, and few documents changed rank, so the position priors also hold what "
-        "the old ranker got right. Add a shuffle group to the experiment": (
+        "There is no randomised flight, and few documents changed rank, so the position priors also hold "
+        "what the old ranker got right. Add a shuffle group to the experiment": (
             signals.positions.source == "click-through by rank"
         ),
         "No click has a known dwell under 30 s, so the dwell rules cannot be told apart": (
-            signals.clicks[0] == signals.clicks[-2]
+            clicks == signals.clicks[-2]
         ),
-        "Clicks do not rise with relevance here, so grades go on the click scale by a straight line": not rises,
-        f"With only {signals.clicks[0]:,.0f} clicks, the choice of a rule is mostly chance": signals.clicks[0]
-        < 2000,
+        "Clicks do not rise with relevance here, so a straight line puts grades on their scale": not rises,
+        f"With only {clicks:,.0f} clicks, the choice of a rule is mostly chance": clicks < 2000,
     }
     return [warning for warning, holds in found.items() if holds]

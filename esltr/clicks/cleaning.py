@@ -17,7 +17,7 @@ Ledger = Counter[tuple[str, str]]
 
 NEVER = np.iinfo(np.int64).max
 SHORT, KEPT = 1, 2
-"""A click's level is 1, and 1 more for each dwell threshold that it reaches. A last click is above them all."""
+"""A click's level is 1, plus 1 for each dwell threshold that it reaches. A last click is above them all."""
 LEVELS = 16
 
 

@@ -47,9 +47,8 @@ def click_chances(pages: Pages, fit: Fit, gamma: float) -> tuple[Floats, Floats]
     start, length = starts_of(pages.length), pages.length
     examined = reached = np.ones(len(length))
     for rank in range(length.max()):
-        start, length, examined, reached = (
-            each[length > rank] for each in (start, length, examined, reached)
-        )
+        long = length > rank
+        start, length, examined, reached = start[long], length[long], examined[long], reached[long]
         result = start + rank
         a, s = fit.attractiveness[pages.pair[result]], fit.satisfaction[pages.pair[result]]
         given[result], alone[result] = a * examined, a * reached

@@ -12,7 +12,7 @@ CLASSES = 10
 
 
 def mcrank(values: NDArray[np.float32], grades: Floats, query: Ints, seed: int) -> Floats:
-    """For each row, its expected grade under boosted class probabilities, from a model that never saw its query.
+    """Each row's expected grade under boosted class probabilities, from a model that never saw its query.
 
     `grades` are in [0, 1], and NaN for the rows that are only to be scored.
     """
@@ -25,7 +25,7 @@ def mcrank(values: NDArray[np.float32], grades: Floats, query: Ints, seed: int) 
     queries = np.unique(query[judged])
     if len(queries) < 2 or len(worth) < 2:
         raise InputError(
-            "McRank needs two queries and two different grades among the judged documents that the index has. "
+            "McRank needs two queries and two different grades among the judged documents in the index. "
             "Check that the ids are the values of _id, or add --no-index"
         )
     turn = np.arange(query.max() + 1)

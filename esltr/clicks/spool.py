@@ -87,7 +87,8 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spo
     check_language(language)
     select = f"""SELECT coalesce(query, '') AS query, params, hits, dwell, epoch_us(time) AS time, line,
             [coalesce(list_position(hits, doc), 0) FOR doc IN clicks] AS ranks,
-            coalesce(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL, false) AS shuffled,
+            coalesce(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL, false)
+                AS shuffled,
             hash(query, params, hits, shuffled) AS page, if(session IS NULL, NULL, hash(session)) AS session,
             hash(session, time, page, ranks) AS event, coalesce(list_max(ranks) > 0, false) AS clicked
         FROM searches"""
@@ -128,8 +129,8 @@ def _marks(log: SearchLog, searches: int, most: int) -> NDArray[np.uint8]:
             marks[batch.column(0).to_numpy()] |= flag
 
     log.db.execute("""CREATE TABLE repeats AS SELECT row FROM visits JOIN (
-            SELECT event, min(row) AS first FROM visits WHERE time IS NOT NULL GROUP BY event HAVING count(*) > 1)
-            USING (event) WHERE row > first;
+            SELECT event, min(row) AS first FROM visits WHERE time IS NOT NULL
+            GROUP BY event HAVING count(*) > 1) USING (event) WHERE row > first;
         CREATE VIEW once AS FROM visits ANTI JOIN repeats USING (row)""")
     mark(REPEATED, "FROM repeats")
     robots = f"SELECT session FROM once GROUP BY session HAVING count(*) > {most}"

@@ -27,7 +27,7 @@ _QRELS = re.compile(rf"(?P<topic>\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(?P<doc>\S+)\s+(?P
 
 
 def read_judgments(path: str | PathLike[str], texts: bool = True) -> pa.Table:
-    """The file's JUDGMENTS, sorted. A pair graded more than once gets the mean; one without a grade is left out.
+    """The file's JUDGMENTS, sorted. A pair graded twice gets the mean; one without a grade is left out.
 
     The format is told from the content. Without `texts`, a topic's number may stand in for its query.
     """
@@ -60,14 +60,15 @@ def _table(path: Path, source: Source, scratch: Path) -> str:
     if source.kind == "csv":
         unmarked = literal(f"^'({FORMULA})")
         query, doc = (rf"regexp_replace({cell}, {unmarked}, '\1')" for cell in (query, doc))
-    return f"""(SELECT trim({query}) AS query, as_id({doc}, {literal(f"{path}: the column {names[1]}")}) AS doc,
-        as_number({grade}, {literal(f"{path}: the column {names[2]}")}) AS grade
+    places = [literal(f"{path}: the column {name}") for name in names]
+    return f"""(SELECT trim({query}) AS query, as_id({doc}, {places[1]}) AS doc,
+        as_number({grade}, {places[2]}) AS grade
         FROM {source.scan([path], dict.fromkeys(names, "VARCHAR"), scratch)})"""
 
 
 def _lines(path: Path, texts: bool) -> Iterator[dict[str, object]]:
     lines = [line.strip() for line in lines_of(path)]
-    queries = dict(found.groups() for line in lines if (found := _RANKLIB_QUERY.fullmatch(line)))
+    queries = {found[1]: found[2] for line in lines if (found := _RANKLIB_QUERY.fullmatch(line))}
     if topics_of(path).is_file():
         listed = (line.strip().split(None, 1) for line in lines_of(topics_of(path)))
         queries |= {words[0]: words[1] for words in listed if words[1:]}

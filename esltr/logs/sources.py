@@ -115,7 +115,8 @@ class Source:
         header = " AND ".join(f"{cell} IS NOT DISTINCT FROM {literal(name)}" for name, cell in cells.items())
         return f"""(SELECT {chosen} FROM read_csv({_paths(files)}, auto_detect=false, header=false,
             skip={self.skip}, delim={literal(self.separator)}, quote='"', escape='"', columns={{{every}}},
-            max_line_size={MAX_LINE_BYTES}, hive_partitioning=false) WHERE NOT ({blank}) AND NOT ({header}))"""
+            max_line_size={MAX_LINE_BYTES}, hive_partitioning=false)
+            WHERE NOT ({blank}) AND NOT ({header}))"""
 
 
 def scan_json(files: Sequence[Path], columns: Mapping[str, str], scratch: Path, lenient: bool = False) -> str:

@@ -105,12 +105,14 @@ def _gather(log: SearchLog, table: str, rows: str, key: str) -> None:
     select = f"""
         WITH gathered AS (
             SELECT query, session, any_value(search) AS search, min(time) AS time, min("group") AS "group",
-                min(params) AS params, min(line) AS line, count(*) AS rows, max(rank) AS deepest, count(team) > 0 AS drafted,
+                min(params) AS params, min(line) AS line, count(*) AS rows, max(rank) AS deepest,
+                count(team) > 0 AS drafted,
                 list_sort(list((rank, doc, team))) AS shown,
                 list_sort(list((time, rank, doc, dwell)) FILTER (clicked)) AS chosen
             FROM part GROUP BY {key}),
         ranked AS (SELECT *, list_unique([r[1] FOR r IN shown]) AS ranks FROM gathered),
-        once AS (SELECT * REPLACE (if(ranks = rows, shown, list_sort(list_distinct(shown))) AS shown) FROM ranked)
+        once AS (SELECT * REPLACE (if(ranks = rows, shown, list_sort(list_distinct(shown))) AS shown)
+            FROM ranked)
         SELECT * EXCLUDE (shown, chosen, drafted), [r[2] FOR r IN shown] AS hits,
             CASE WHEN drafted THEN [r[3] FOR r IN shown] END AS teams,
             [c[3] FOR c IN chosen] AS clicks, [c[4] FOR c IN chosen] AS dwell
