@@ -29,7 +29,7 @@ SETTINGS = {
     # On a nearly full disk, indices would otherwise turn read-only.
     "cluster.routing.allocation.disk.threshold_enabled": "false",
 }
-_HEAP = "-Xms1g -Xmx1g"
+JAVA_OPTIONS = "-Xms1g -Xmx1g -XX:-AlwaysPreTouch"
 _SHORT_WAITS = "-Dsun.net.client.defaultConnectTimeout=5000 -Dsun.net.client.defaultReadTimeout=10000"
 
 
@@ -40,6 +40,7 @@ class Node:
     folder: Path
     java: Path
     engine: str = "opensearch"
+    java_options: str = JAVA_OPTIONS
 
     @property
     def home(self) -> Path:
@@ -87,7 +88,7 @@ class Node:
         command = [str(self.home / "bin" / self.engine), *(f"-E{k}={v}" for k, v in settings.items())]
         with self.log.open("wb") as log:
             pid = psutil.Popen(
-                command, stdout=log, start_new_session=True, **self._options(self.home, _HEAP)
+                command, stdout=log, start_new_session=True, **self._options(self.home, self.java_options)
             ).pid
         write_record(self.folder / "process.json", {"pid": pid, "port": port})
 

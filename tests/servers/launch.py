@@ -17,9 +17,11 @@ from esltr.cluster.endpoint import Endpoint
 from esltr.core.errors import EsltrError
 from esltr.sandbox import engine_docker, engine_native
 from esltr.sandbox.engine import uses_docker
-from esltr.sandbox.engine_process import Node, wait_until_ready
+from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
 
 ELASTICSEARCH = "9.0.8"
+SHORT_LIVED = f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1"
+"""Without the optimising compiler, a server starts on half the CPU time."""
 
 
 def free_port():
@@ -41,7 +43,7 @@ def shared_server(engine):
         with _container(engine) as url:
             yield url
     else:
-        with native_server(engine) as server:
+        with native_server(engine, JAVA_OPTIONS) as server:
             server.start()
             yield server.url
 
@@ -67,7 +69,7 @@ class NativeServer:
 
 
 @contextmanager
-def native_server(engine):
+def native_server(engine, java_options=SHORT_LIVED):
     """A server that is installed, with the plugin if it is at hand, but not started."""
     downloads = engine_native.places().downloads
     engine_native.download_opensearch(downloads)
@@ -75,7 +77,7 @@ def native_server(engine):
     if engine == "elasticsearch":
         distribution = _elasticsearch(downloads, java)
     with open_folder() as folder:
-        server = NativeServer(Node(folder, java, engine))
+        server = NativeServer(Node(folder, java, engine, java_options))
         if plugin_zip(engine) or engine == "elasticsearch":
             server.node.install(distribution, plugin_zip(engine))
         else:
