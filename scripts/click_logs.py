@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -73,6 +74,39 @@ class World:
     def place(self, labels):
         """The query and the document of each label, to index the truth by."""
         return np.divmod(labels["doc"].cast(pa.int64()).to_numpy(), self.relevance.shape[1])
+
+
+def write(log, layout, path, first=0):
+    """Write a search log, whose first search has the number `first`, in the format that the ending names.
+
+    All layouts but `searches` add times and sessions of three searches; all but that and `ubi` add dwell.
+    """
+    with duckdb.connect() as db:
+        db.register("log", log.append_column("number", pa.array(np.arange(len(log)) + first)))
+        db.execute("""CREATE VIEW visits AS SELECT *, concat('s', number // 3) AS session,
+            strftime(TIMESTAMP '2025-03-01' + to_milliseconds(number * 50), '%Y-%m-%dT%H:%M:%S.%gZ') AS time,
+            [(hash(number, doc) % 90)::INTEGER FOR doc IN clicks] AS dwell FROM log""")
+        for number, select in enumerate(_LAYOUTS[layout]):
+            file = path.with_name(f"events-{path.name}") if number else path
+            db.execute(f"COPY ({select}) TO ?", [str(file)])
+
+
+_LAYOUTS = {
+    "searches": ["SELECT query, hits, clicks FROM log"],
+    "sessions": ["SELECT query, hits, clicks, dwell, session, time FROM visits"],
+    "results": [
+        """SELECT number AS search, query, doc, rank, list_contains(clicks, doc)::INTEGER AS clicked,
+            dwell[list_position(clicks, doc)] AS dwell, session, time
+        FROM (SELECT *, unnest(hits) AS doc, generate_subscripts(hits, 1) AS rank FROM visits)"""
+    ],
+    "ubi": [
+        """SELECT md5(number::VARCHAR) AS query_id, session AS client_id, query AS user_query,
+            hits AS query_response_hit_ids, time AS timestamp FROM visits""",
+        """SELECT 'click' AS action_name, md5(number::VARCHAR) AS query_id, session AS session_id,
+            time AS timestamp, {object: {object_id: doc}, position: {ordinal: list_position(hits, doc)}}
+                AS event_attributes FROM (SELECT *, unnest(clicks) AS doc FROM visits)""",
+    ],
+}
 
 
 def _lists(ids, kept):

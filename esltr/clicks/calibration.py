@@ -87,7 +87,8 @@ def calibrate(
         raise InputError(
             f"{kept.sum()} pairs of the log have a relevance, and calibration needs {FEWEST_PAIRS} that are "
             f"not all alike. The judgments have pairs such as '{judgments['query'][0]}' and "
-            f"'{judgments['doc'][0]}'; the log has '{signals.pairs['query'][0]}' and '{signals.pairs['doc'][0]}'"
+            f"'{judgments['doc'][0]}'; the log has '{signals.pairs['query'][0]}' and "
+            f"'{signals.pairs['doc'][0]}'"
         )
 
     scatter, rates = Scatter(relevance[kept], signals.views[kept]), signals.rates[:, kept]

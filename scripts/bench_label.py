@@ -1,0 +1,99 @@
+"""From a simulated click log to labels: the time and memory of the `esltr label` process.
+
+python scripts/bench_label.py                                   # 1M searches, in each layout
+python scripts/bench_label.py --searches 10000000 --only searches sessions
+python scripts/bench_label.py --odd                             # a long tail, one huge query, long pages
+python scripts/bench_label.py --searches 50000000 --only searches --cap 4000    # needs 20 GB of disk
+"""
+
+import argparse
+import json
+import resource
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click_logs
+from click_logs import World
+from measuring import measured
+
+TARGETS = {1_000_000: (4.5, 700), 10_000_000: (50, 3000)}
+"""CPU seconds and MB, on 2 cores."""
+OTHER_LAYOUTS = 3
+"""How many times the time of a search log with the same columns they may take."""
+RESULTS_A_FILE = 5_000_000
+
+
+def shape_of(name, searches):
+    """The layout, the queries and the results of a page. Usually a query has 10 searches, by Zipf's law."""
+    odd = {"long-tail": (2 * searches, 10), "one-query": (1, 10), "long-pages": (searches // 100, 100)}
+    return ("searches", *odd[name]) if name in odd else (name, searches // 10, 10)
+
+
+def write(folder, name, searches):
+    layout, queries, page = shape_of(name, searches)
+    draft, world = folder.with_suffix(".draft"), World.graded(queries, documents=page)
+    draft.mkdir(parents=True, exist_ok=True)
+    for first in range(0, searches, RESULTS_A_FILE // page):
+        log = world.log(min(RESULTS_A_FILE // page, searches - first), "dbn", shuffled=0.3, seed=first)
+        click_logs.write(
+            log, layout, draft / f"{first:09}.{'csv' if layout == 'results' else 'jsonl'}", first
+        )
+    draft.rename(folder)
+
+
+@contextmanager
+def capped(megabytes):
+    """Linux refuses the processes started in this block more memory than this, whether touched or not."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 10**6, before[1]) if megabytes else before)
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def measure(folder, name, searches, cap):
+    if not (folder / name).exists():
+        write(folder / name, name, searches)
+    with capped(cap):
+        used = measured("label", folder / name, "-o", folder / "labels.parquet", "--json")
+    found, size = json.loads(used.output), sum(file.stat().st_size for file in (folder / name).iterdir())
+    print(
+        f"{name:10} {found['searches']:>10,} searches, {size / 1e6:5.0f} MB of log, "
+        f"{found['labels']:>10,} labels: {used.seconds:5.1f} s, {used.cpu_seconds:5.1f} CPU s, "
+        f"{used.megabytes:4.0f} MB",
+        end="",
+    )
+    return used
+
+
+def judge(name, used, searches, cap):
+    seconds, megabytes = TARGETS.get(searches, (None, None))
+    if name in ("results", "ubi") and "sessions" in used:
+        times = used[name].cpu_seconds / used["sessions"].cpu_seconds
+        met, target = times <= OTHER_LAYOUTS, f"{OTHER_LAYOUTS}x that of sessions; this is {times:.1f}x"
+    elif name in ("searches", "sessions") and seconds:
+        met = used[name].cpu_seconds <= seconds and used[name].megabytes <= megabytes
+        target = f"{seconds} CPU s, {megabytes} MB"
+    else:
+        met, target = True, cap and f"to finish under a cap of {cap} MB"
+    print(f" (target {target}: {'met' if met else 'MISSED'})" if target else "", flush=True)
+    return met
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--searches", type=int, default=1_000_000)
+    parser.add_argument("--only", nargs="+", default=["searches", "sessions", "results", "ubi"])
+    parser.add_argument(
+        "--odd", dest="only", action="store_const", const=["long-tail", "one-query", "long-pages"]
+    )
+    parser.add_argument("--cap", type=int, metavar="MB", help="The most memory that the kernel gives.")
+    parser.add_argument("--keep", type=Path, help="Keep the logs in this folder, for the next run.")
+    given, used, met = parser.parse_args(), {}, []
+    with TemporaryDirectory() as scratch:
+        folder = (given.keep or Path(scratch)) / str(given.searches)
+        for name in given.only:
+            used[name] = measure(folder, name, given.searches, given.cap)
+            met.append(judge(name, used, given.searches, given.cap))
+    sys.exit(0 if all(met) else "A target was missed")
