@@ -6,15 +6,12 @@ python scripts/bench_report.py --searches 10000000    # needs 9 GB of disk
 
 import argparse
 import json
-import os
-import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from experiment_logs import Site
+from measuring import measured
 
 A_FILE = 250_000
 TARGETS = {1_000_000: (10, 1000), 10_000_000: (60, 3000)}
@@ -30,18 +27,12 @@ def write(folder, searches, number):
 
 
 def measure(logs, searches):
-    command = [sys.executable, "-m", "esltr", "report", logs, "-o", logs.with_suffix(".html"), "--json"]
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        found = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    seconds, megabytes = time.perf_counter() - began, usage.ru_maxrss / 1024
-    if "error" in found:
-        return False
+    used = measured("report", logs, "-o", logs.with_suffix(".html"), "--json")
+    found, seconds, megabytes = json.loads(used.output), used.seconds, used.megabytes
     most_seconds, most_megabytes = TARGETS.get(searches, (float("inf"),) * 2)
     print(
         f"{logs.name:9} {found['searches']:>11,} searches: {seconds:5.1f} s (target {most_seconds}), "
-        f"{usage.ru_utime + usage.ru_stime:5.1f} CPU s, {megabytes:5.0f} MB (target {most_megabytes}), "
+        f"{used.cpu_seconds:5.1f} CPU s, {megabytes:5.0f} MB (target {most_megabytes}), "
         f"a page of {Path(found['output']).stat().st_size / 1000:.0f} kB. {found['verdict']['headline']}"
     )
     return seconds <= most_seconds and megabytes <= most_megabytes
@@ -59,8 +50,7 @@ if __name__ == "__main__":
         )
         for kind in ("searches", "gateway"):
             (folder / kind).mkdir(parents=True, exist_ok=True)
-        # In another process, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as writer:
-            list(writer.map(write, [folder] * files, [arguments.searches] * files, range(files)))
+        for number in range(files):
+            write(folder, arguments.searches, number)
         met = [measure(folder / kind, arguments.searches) for kind in ("searches", "gateway")]
     sys.exit(0 if all(met) else "A target was missed")

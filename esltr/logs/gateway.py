@@ -27,26 +27,22 @@ _KEYS = {
 
 # Nearly every search has one line, and is not copied. In the others, each rank keeps what it first showed.
 _REJOINED = f"""
-    WITH shown AS (
-        SELECT search, time, unnest(hits) AS doc, unnest(teams) AS team,
-            "from" + generate_subscripts(hits, 1) AS rank FROM part),
-    placed AS (
-        FROM shown WHERE rank <= {MAX_HITS}
-        QUALIFY row_number() OVER (PARTITION BY search, rank ORDER BY time, doc, team) = 1),
-    filled AS (
-        SELECT search, list(rank) AS ranks, list(doc) AS docs, list(team) AS teams
-        FROM placed GROUP BY search),
-    ordered AS (
-        SELECT search, list_select(docs, places) AS hits, list_select(teams, places) AS teams FROM (
-            SELECT *, [coalesce(list_position(ranks, rank), 0) FOR rank IN range(1, list_max(ranks) + 1)]
-                AS places FROM filled))
-    SELECT * EXCLUDE (drafted, hits, teams), coalesce(hits, []) AS hits, if(drafted, teams, NULL) AS teams
-    FROM (
+    WITH gathered AS (
         SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
             arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
             arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
-            count(teams) > 0 AS drafted, list_unique(list("from")) AS pages, count(*) - pages AS reloads
-        FROM part GROUP BY search) LEFT JOIN ordered USING (search)"""
+            count(teams) > 0 AS drafted, list_unique(list("from")) AS pages, count(*) - pages AS reloads,
+            least(coalesce(max("from" + len(hits)) FILTER (len(hits) > 0), 0), {MAX_HITS}) AS depth,
+            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), len(hits))))) AS lines
+        FROM part GROUP BY search),
+    ranked AS (
+        SELECT *, flatten([range(line[2], line[2] + len(line[3])) FOR line IN lines]) AS ranks FROM gathered),
+    placed AS (
+        SELECT *, [coalesce(list_position(ranks, rank), 0) FOR rank IN range(depth)] AS places FROM ranked)
+    SELECT * EXCLUDE (drafted, depth, lines, ranks, places),
+        list_select(flatten([line[3] FOR line IN lines]), places) AS hits,
+        if(drafted, list_select(flatten([line[4] FOR line IN lines]), places), NULL) AS teams
+    FROM placed"""
 
 _SERVED = """
     SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
@@ -63,9 +59,8 @@ _VISITS = """
 _CLICKED = "SELECT search, list_sort(list((time, doc, seconds))) AS visits FROM part GROUP BY search"
 
 _JOINED = """
-    SELECT *, [v[2] FOR v IN kept] AS clicks, [v[3] FOR v IN kept] AS dwell FROM (
-        SELECT *, [v FOR v IN visits IF list_contains(hits, v[2])] AS kept
-        FROM served LEFT JOIN clicked USING (search))"""
+    SELECT *, [v[2] FOR v IN visits] AS clicks, [v[3] FOR v IN visits] AS dwell
+    FROM served LEFT JOIN clicked USING (search)"""
 
 
 def is_gateway_log(source: Source) -> bool:
@@ -116,15 +111,14 @@ def _join(log: SearchLog) -> None:
     db.execute(f"DROP TABLE later; CREATE VIEW served AS {_SERVED}")
     db.execute(f"CREATE TABLE visits AS {_VISITS}")
     create_in_parts(db, "clicked", "(FROM visits WHERE times > 0)", "search", _CLICKED)
-    lines, visits, unshown = row(
+    lines, visits = row(
         db,
-        """SELECT coalesce(sum(times), 0), count(*), count(*) FILTER (list_contains(hits, doc) IS NOT true)
-        FROM served JOIN visits USING (search) WHERE times > 0""",
+        """SELECT coalesce(sum(times), 0), count(*) FROM visits
+        SEMI JOIN (SELECT search FROM events WHERE type = 'search') USING (search) WHERE times > 0""",
     )
     clicks, strays = row(db, "SELECT coalesce(sum(times), 0), sum(checkins) FILTER (times = 0) FROM visits")
     db.execute("DROP TABLE visits")
     log.remove("reloads", "rows", row(db, "SELECT sum(reloads) FROM rejoined")[0])
     log.remove("repeated clicks", "clicks", lines - visits)
-    log.remove("clicks on documents not shown", "clicks", unshown)
     log.remove("orphan clicks", "clicks", clicks - lines)
     log.remove("orphan check-ins", "rows", strays)

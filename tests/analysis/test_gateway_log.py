@@ -39,18 +39,19 @@ def test_each_rank_keeps_what_it_first_showed_and_each_click_counts_once(tmp_pat
                 "paged",
                 ["1", "2", None, None, "5", "6"],
                 ["a", "b", None, None, "b", "a"],
-                ["5", "1"],
-                [20, 0],
+                ["5", "1", "X"],
+                [20, 0, 0],
                 2,
             ),
             ("plain", ["1", "2"], ["a", "b"], [], [], 1),
         ]
-        assert {each.rule: each.count for each in log.ledger} == {
-            "torn lines": 1,
-            "reloads": 2,
-            "repeated clicks": 1,
-            "clicks on documents not shown": 1,
-            "orphan clicks": 1,
-            "orphan check-ins": 1,
-        }
-    assert esltr.report(file, tmp_path / "report.html").comparisons[0].per_search.ties == 1
+    report = esltr.report(file, tmp_path / "report.html")
+    assert {each.rule: each.count for each in report.removed} == {
+        "torn lines": 1,
+        "reloads": 2,
+        "repeated clicks": 1,
+        "clicks on documents not shown": 1,
+        "orphan clicks": 1,
+        "orphan check-ins": 1,
+    }
+    assert report.comparisons[0].per_search.ties == 1
