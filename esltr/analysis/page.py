@@ -6,7 +6,7 @@ import jinja2
 
 from esltr.analysis import charts, wording
 from esltr.analysis.preference import RESAMPLES
-from esltr.analysis.report import ReportResult
+from esltr.analysis.results import ReportResult
 from esltr.core.files import write_text
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from esltr.analysis import sequence
+from esltr.analysis.counting import Counted
 from esltr.analysis.decision import FEWEST_FOR_NORMAL, OUTCOMES
 from esltr.analysis.engagement import click_through
 from esltr.analysis.preference import session_outcomes
-from esltr.analysis.report import Counted
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings

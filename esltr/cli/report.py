@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from esltr.analysis.engagement import Measure
     from esltr.analysis.plan import Plan
     from esltr.analysis.preference import Preference
-    from esltr.analysis.report import ReportResult
+    from esltr.analysis.results import ReportResult
     from esltr.core.settings.report import ReportSettings
     from esltr.project import Project
 

@@ -17,9 +17,9 @@ from esltr.core.workspace import read_manifest
 from esltr.project.labelling import File, Labelling, as_list
 
 if TYPE_CHECKING:
+    from esltr.analysis.counting import Counted, Scope
     from esltr.analysis.plan import Plan as Plan
-    from esltr.analysis.report import Counted, Scope
-    from esltr.analysis.report import ReportResult as ReportResult
+    from esltr.analysis.results import ReportResult as ReportResult
     from esltr.logs.searchlog import SearchLog
 
 
@@ -33,8 +33,8 @@ def report(
     settings: ReportSettings | None = None,
 ) -> ReportResult:
     """Judge the experiment in these logs, without a project. See `Project.report`."""
+    from esltr.analysis.counting import Scope
     from esltr.analysis.page import write_page
-    from esltr.analysis.report import Scope
     from esltr.logs.read import open_log
 
     logs, scope = as_list(logs), Scope(settings or ReportSettings(), None, experiment)
@@ -56,8 +56,8 @@ def plan(
     **traffic: float | None,
 ) -> Plan:
     """The traffic that a test needs, without a project. See `Project.plan`."""
+    from esltr.analysis.counting import Scope
     from esltr.analysis.plan import Goal, plan
-    from esltr.analysis.report import Scope
     from esltr.logs.read import open_log
 
     scope, counted = Scope(settings or ReportSettings()), None
@@ -82,8 +82,8 @@ class Reporting(Labelling):
         `experiment` is an id, a name or `latest`. `queries` is a CSV file for each query's wins and losses.
         `settings` take the place of the config's.
         """
+        from esltr.analysis.counting import Scope
         from esltr.analysis.page import write_page
-        from esltr.analysis.report import Scope
 
         page, config = Path(output or self.workspace.report), self.config.experiment
         scope = Scope(settings or self.config.report, config, experiment, None if logs else config.name)
@@ -111,8 +111,8 @@ class Reporting(Labelling):
         `traffic` has figures of `Traffic`. The others are measured in these logs, or else in the gateway's
         log or the click log, or else assumed.
         """
+        from esltr.analysis.counting import Scope
         from esltr.analysis.plan import Goal, plan
-        from esltr.analysis.report import Scope
         from esltr.logs.read import log_files
 
         scope, counted = Scope(settings or self.config.report, self.config.experiment), None
@@ -158,7 +158,7 @@ class Reporting(Labelling):
 
 
 def _counted(log: SearchLog, logs: Sequence[File], scope: Scope) -> Counted:
-    from esltr.analysis.report import count_log
+    from esltr.analysis.counting import count_log
     from esltr.logs.read import log_files
 
     return count_log(log, replace(scope, simulated=simulated_spans(log_files(logs))))
