@@ -47,7 +47,8 @@ def _searches(
     chunk: pa.RecordBatch, marks: NDArray[np.uint8], rules: Rules, ledger: Ledger
 ) -> tuple[pa.RecordBatch, NDArray[np.uint8]]:
     blank = pc.equal(pc.utf8_trim_whitespace(chunk["query"]), "").to_numpy(zero_copy_only=False)
-    faults = {"searches without a query": blank, "searches without results": lengths_of(chunk["hits"]) == 0}
+    empty = chunk["length"].to_numpy() == 0
+    faults = {"searches without a query": blank, "searches without results": empty}
     if not rules.textbook:
         robots = f"sessions of more than {rules.settings.max_session_searches} searches"
         faults = {"repeated events": marks & REPEATED > 0, robots: marks & ROBOT > 0, **faults}
@@ -84,7 +85,7 @@ def _with_clicks(
     np.add.at(pattern, search, codes[clicks])
     return pa.record_batch(
         {
-            **{name: chunk[name] for name in ("query", "params", "hits", "shuffled")},
+            **{name: chunk[name] for name in ("query", "params", "hits", "length", "shuffled")},
             "clicks": pa.ListArray.from_arrays(offsets, clicks),
             "pattern": pattern,
             "time": chunk["time"].fill_null(NEVER),

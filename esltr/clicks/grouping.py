@@ -24,12 +24,10 @@ def keys_of(queries: pa.Array, language: str) -> pa.Array:
     """Each query without its case, spacing, Unicode form and word endings. Symbols stay: c++ is not c#."""
     words = pc.utf8_split_whitespace(queries)
     number, distinct = encoded(words.flatten())
-    stems = [_folded(word) for word in distinct.to_pylist()]
+    stems = _folded(distinct)
     if language != "none":
-        stems = Stemmer.Stemmer(language, 0).stemWords(stems)
-    return pc.binary_join(
-        pa.ListArray.from_arrays(words.offsets, pa.array(stems, pa.string()).take(number)), ""
-    )
+        stems = pa.array(Stemmer.Stemmer(language, 0).stemWords(stems.to_pylist()), pa.string())
+    return pc.binary_join(pa.ListArray.from_arrays(words.offsets, stems.take(number)), "")
 
 
 def leaders_of(key: Ints, searches: Floats, spelling: Ints, doc: Ints, views: Floats, overlap: float) -> Ints:
@@ -57,9 +55,16 @@ def leaders_of(key: Ints, searches: Floats, spelling: Ints, doc: Ints, views: Fl
     return leader
 
 
-def _folded(word: str) -> str:
-    if not word.isascii():
-        word = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", word).casefold())
-        word = "".join(letter for letter in word if unicodedata.category(letter) != "Cf")
-        word = word.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return word.lower().rstrip(".,;!?。") or word
+def _folded(words: pa.Array) -> pa.Array:
+    wide = pc.invert(pc.string_is_ascii(words))
+    normal = pa.array(map(_normal, words.filter(wide).to_pylist()), pa.string())
+    words = pc.ascii_lower(pc.replace_with_mask(words, wide, normal))
+    trimmed = pc.utf8_rtrim(words, ".,;!?。")
+    return pc.if_else(pc.equal(trimmed, ""), words, trimmed)
+
+
+def _normal(word: str) -> str:
+    """The form can make a space, as it does of a lone accent. A key has none."""
+    word = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", word).casefold())
+    word = "".join(letter for letter in word if unicodedata.category(letter) not in ("Cf", "Zs"))
+    return word.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").lower()

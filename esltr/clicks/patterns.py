@@ -19,6 +19,7 @@ from esltr.clicks.arrays import (
     places_of,
     starts_of,
     sums,
+    unpacked,
 )
 from esltr.clicks.cleaning import KEPT, LEVELS, NEVER, SHORT, Ledger, Rules, cleaned
 from esltr.clicks.grouping import keys_of, leaders_of
@@ -123,7 +124,7 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
         ledger[f"queries searched fewer than {least} times", "searches"] += int(volume[volume < least].sum())
     order = np.argsort(group, kind="stable")
     order = order[volume[group[order]] >= least]
-    searches, group = searches.select(["hits", "clicks", "weight", "shuffled"]).take(order), group[order]
+    searches, group = searches.drop_columns(["query", "params"]).take(order), group[order]
     pages, pair_group, docs = _pages(searches, group, rules, ledger)
     return Patterns(
         pages,
@@ -146,7 +147,7 @@ def _ranked(texts: pa.Array) -> tuple[Ints, pa.Array]:
 def _leaders(searches: pa.RecordBatch, spelling: Ints, key: Ints, overlap: float) -> Ints:
     contested = (np.bincount(key) > 1)[key[spelling]]
     hits, weight = searches["hits"].filter(contested), searches["weight"].to_numpy()
-    doc, length = encoded(hits.flatten().fill_null(""))[0], lengths_of(hits)
+    doc, length = encoded(unpacked(hits))[0], searches["length"].to_numpy()[contested]
     same, distinct = encoded(np.repeat(spelling[contested], length) << 32 | doc)
     views, shown = sums(same, np.repeat(weight[contested], length)), distinct.to_numpy()
     return leaders_of(key, sums(spelling, weight), shown >> 32, shown & 0xFFFFFFFF, views, overlap)
@@ -155,9 +156,8 @@ def _leaders(searches: pa.RecordBatch, spelling: Ints, key: Ints, overlap: float
 def _pages(
     searches: pa.RecordBatch, group: Ints, rules: Rules, ledger: Ledger
 ) -> tuple[Pages, Ints, pa.Array]:
-    weight, length = searches["weight"].to_numpy(), lengths_of(searches["hits"])
-    page, hits = owners_of(length), searches["hits"].flatten().fill_null("")
-    doc, docs = encoded(hits)
+    weight, length = searches["weight"].to_numpy(), searches["length"].to_numpy()
+    page, (doc, docs) = owners_of(length), encoded(unpacked(searches["hits"]))
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)
     level[starts_of(length)[clicking] + clicks // LEVELS] = clicks % LEVELS

@@ -1,7 +1,7 @@
 """A log on disk, cut so that any worker can read a shard of whole query groups in bounded memory."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from esltr.clicks.arrays import Ints, encoded
+from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
 from esltr.clicks.grouping import check_language, keys_of
 from esltr.core.progress import task
 from esltr.logs.database import literals
 from esltr.logs.searchlog import SearchLog
 
 BUCKETS = 4096
-SEARCHES_A_FILE = 100_000
+SEARCHES_A_BATCH, BYTES_A_FILE = 8192, 24_000_000
 HITS_A_SHARD = 2_500_000
 HITS_A_SAMPLE = 500_000
 
@@ -36,8 +36,8 @@ class Shard:
         waiting, hits = [], 0
         for number, (file, start, rows) in enumerate(self.pieces, 1):
             with pa.memory_map(str(self.folder / f"{file}.arrow")) as mapped:
-                waiting.append(pa.ipc.open_file(mapped).get_batch(0).take(np.arange(start, start + rows)))
-            hits += len(waiting[-1]["hits"].values)
+                waiting.append(pa.ipc.open_file(mapped).get_batch(0)[start : start + rows])
+            hits += waiting[-1]["length"].to_numpy().sum()
             if hits >= HITS_A_SHARD or number == len(self.pieces):
                 chunk, waiting, hits = pa.concat_batches(waiting), [], 0
                 yield chunk, np.load(self.folder / "marks.npy", mmap_mode="r")[chunk["row"].to_numpy()]
@@ -97,7 +97,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spo
         (row BIGINT, session UBIGINT, time BIGINT, line BIGINT, event UBIGINT, clicked BOOLEAN)""")
     bounds, hits, searches = [], np.zeros(BUCKETS, np.int64), 0
     with task("Reading the log") as advance:
-        for file, batch in enumerate(log.db.sql(select).to_arrow_reader(SEARCHES_A_FILE)):
+        for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
             batch = batch.append_column("row", pa.array(np.arange(searches, searches + len(batch))))
             if batch["session"].null_count < len(batch):
                 visits = batch.select(["row", "session", "time", "line", "event", "clicked"])
@@ -105,7 +105,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spo
             bucket = _buckets(batch["query"], language)
             order = np.argsort(bucket, kind="stable")
             bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
-            hits += np.bincount(bucket, np.diff(batch["hits"].offsets), BUCKETS).astype(np.int64)
+            hits += np.bincount(bucket, batch["length"].to_numpy(), BUCKETS).astype(np.int64)
             batch = batch.drop_columns(["line", "event", "clicked"]).take(order)
             with pa.ipc.new_file(log.scratch / f"{file}.arrow", batch.schema) as written:
                 written.write_batch(batch)
@@ -113,6 +113,20 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spo
             advance(len(batch))
         np.save(log.scratch / "marks.npy", _marks(log, searches, max_session_searches))
     return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits)
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A file's worth at a time, with `hits` packed and their `length` beside them."""
+    waiting, size = [], 0
+    for batch in batches:
+        hits, rest = batch["hits"], batch.drop_columns("hits")
+        waiting.append(rest.append_column("hits", packed(hits)).append_column("length", lengths_of(hits)))
+        size += waiting[-1].nbytes
+        if size >= BYTES_A_FILE:
+            yield pa.concat_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def _buckets(queries: pa.Array, language: str) -> NDArray[np.uint16]:
