@@ -23,7 +23,8 @@ from esltr.sandbox.collection import write_truth
 from esltr.training.metrics import Difference, Judged
 
 SEARCHERS, WINDOWS = ("position", "cascade", "trust"), (20, 1024)
-PEER_DEPTHS = (3, 5)
+PEER_DEPTHS = (5, 3)
+"""The target is against 100 untuned trees of depth 5. Depth 3 suits the recipe better, and is shown too."""
 
 
 def ndcg(project, ranker, truth):
@@ -84,7 +85,7 @@ def main(folder, options):
     print(
         f"{len(truth):,} {options.split} queries; BM25 has nDCG@10 {bm25.mean():.4f}. Clicks are simulated."
     )
-    print(f"{'':14}{'esltr 20':>10}{'1024':>10}{'MjoLniR 20':>11}{'1024':>9}")
+    print(f"{'':14}{'esltr 20':>10}{'1024':>10}{'MjoLniR 20':>11}{'1024':>9}{'depth 3 20':>11}{'1024':>9}")
     ceiling = gains(*from_crowd(project)).mean(axis=1)
     line("crowd labels", ceiling)
     ours, peers, held_back = [], [], 0
@@ -95,14 +96,14 @@ def main(folder, options):
             ran = esltr(project, "run")
             held_back += not ran["promoted"]
             ours.append(gains(project, ran["model"]))
-            # The peer gets whichever depth does better on these very queries.
-            peers.append(max((gains(project, each).mean(axis=1) for each in mjolnir(project, seed)), key=max))
-            line(f"{searcher} {seed}", ours[-1].mean(axis=1), peers[-1])
+            peers.append([gains(project, each).mean(axis=1) for each in mjolnir(project, seed)])
+            line(f"{searcher} {seed}", ours[-1].mean(axis=1), *peers[-1])
     narrow, wide = np.mean(ours, axis=0)
-    gain, peer = wide.mean(), np.max(peers, axis=1).mean()
-    line("mean", narrow.mean(), gain, np.mean(peers, axis=0))
+    gain, (peer, shallow) = wide.mean(), np.max(peers, axis=2).mean(axis=0)
+    line("mean", narrow.mean(), gain, *np.mean(peers, axis=0))
     worse = sum(Difference.between(each[1], each[0]).high < 0 for each in ours)
     print(f"Gain at window 1024: {gain:+.4f}; MjoLniR's at its better window: {peer:+.4f} (target: 2x)")
+    print(f"MjoLniR's with trees of depth 3: {shallow:+.4f}")
     print(f"Share of the gain from the crowd's labels: {gain / ceiling.max():.0%} (target 90%)")
     print(f"Trials in which window 1024 is worse than 20 beyond noise: {worse} (target 0)")
     print(f"Models that `run` held back: {held_back}")
