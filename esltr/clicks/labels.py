@@ -71,7 +71,7 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
     write = writer_for(output)
     spool = write_spool(log, rules.language, rules.settings.max_session_searches)
     if not spool.searches:
-        raise nothing_left(log)
+        raise no_searches(log)
     with task("Learning the priors"):
         method, scores = learnt(spool.sample(), rules)
     shards, totals, steps = spool.shards(), Counter[str](), 0
@@ -93,12 +93,20 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
     )  # fmt: skip
 
 
+def no_searches(log: SearchLog) -> InputError:
+    return InputError(f"the log has no searches. {_removed(log) or 'Check that it is the right file'}")
+
+
 def nothing_left(log: SearchLog) -> InputError:
-    removed = "; ".join(f"{line.rule}: {line.count:,} {line.unit}" for line in log.ledger)
     return InputError(
         "the log has no click on a result that was shown, so there is nothing to learn from. "
-        + (f"Removed were {removed}" if removed else "If its clicks have another name, give it in log_format")
+        + (_removed(log) or "If its clicks have another name, give it in log_format")
     )
+
+
+def _removed(log: SearchLog) -> str:
+    removed = "; ".join(f"{line.rule}: {line.count:,} {line.unit}" for line in log.ledger)
+    return removed and f"Removed were {removed}"
 
 
 def learnt(sample: Shard, rules: Rules) -> tuple[Method, HeldOut | None]:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from esltr.clicks.arrays import Floats, encoded, sums
 from esltr.clicks.cleaning import Ledger, Rules
-from esltr.clicks.labels import learnt, nothing_left
+from esltr.clicks.labels import learnt, no_searches, nothing_left
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
 from esltr.clicks.positions import Cells, PositionPriors, position_priors
 from esltr.clicks.spool import write_spool
@@ -54,7 +54,7 @@ def read_signals(log: SearchLog, rules: Rules, judged: pa.Array) -> Signals:
     """`judged` has the `pair_names` of the graded pairs."""
     spool = write_spool(log, rules.language, rules.settings.max_session_searches)
     if not spool.searches:
-        raise nothing_left(log)
+        raise no_searches(log)
     method, shards = learnt(spool.sample(), rules)[0], spool.shards()
     evidence, ledger = _Evidence(rules.settings.max_rank), Ledger()
     with task("Counting the click signals", len(shards)) as advance:

@@ -46,7 +46,7 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
                 raise
 
 
-def cause_of(error: Exception) -> str:
+def cause_of(error: Exception | str) -> str:
     """DuckDB's message without its class, and without advice on options that the user cannot set."""
     message = re.sub(r"^[\w ]+ Error: ", "", str(error))
     message = re.split(r"\n\n|\nPossible |\nTry |\n  file = ", message)[0]

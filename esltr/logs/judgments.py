@@ -12,7 +12,9 @@ from esltr.core.tables import JUDGMENTS
 from esltr.logs.cells import MACROS
 from esltr.logs.database import database, identifier, literal
 from esltr.logs.export import FORMULA, topics_of
-from esltr.logs.sources import Source, inspect, lines_of, located
+from esltr.logs.faults import located
+from esltr.logs.lines import lines_of
+from esltr.logs.sources import Source, inspect
 from esltr.logs.tabular import SPELLINGS
 
 _COLUMNS = {
@@ -63,7 +65,7 @@ def _table(path: Path, source: Source, scratch: Path) -> str:
     places = [literal(f"{path}: the column {name}") for name in names]
     return f"""(SELECT trim({query}) AS query, as_id({doc}, {places[1]}) AS doc,
         as_number({grade}, {places[2]}) AS grade
-        FROM {source.scan([path], dict.fromkeys(names, "VARCHAR"), scratch)})"""
+        FROM {source.scan([path], dict.fromkeys(names, "VARCHAR"), scratch, pad=True)})"""
 
 
 def _lines(path: Path, texts: bool) -> Iterator[dict[str, object]]:

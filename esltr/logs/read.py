@@ -13,9 +13,11 @@ from esltr.core.settings.labels import LogFormat
 from esltr.logs import tabular, ubi
 from esltr.logs.cells import MACROS
 from esltr.logs.database import database
+from esltr.logs.faults import located
 from esltr.logs.gateway import is_gateway_log, read_gateway
+from esltr.logs.lines import check_json_lines
 from esltr.logs.searchlog import Params, SearchLog, select_searches
-from esltr.logs.sources import Source, check_json_lines, find_files, inspect, located
+from esltr.logs.sources import Source, find_files, inspect
 
 if TYPE_CHECKING:
     from esltr.cluster.client import Cluster

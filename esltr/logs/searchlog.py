@@ -99,10 +99,11 @@ class SearchLog:
 def select_searches(source: str, where: object, **given: str) -> str:
     """A SELECT of all COLUMNS from `source`: the SQL given for some, and null for the others."""
     place = literal(f"{where}: the search for ")
-    if hits := given.get("hits"):
-        given["hits"] = f"""CASE WHEN len({hits}) > {MAX_HITS} THEN error(concat({place},
-            to_json(left({given["query"]}, 80)), ' has ', len({hits}), ' hits. The limit is {MAX_HITS:,}'))
-            ELSE {hits} END"""
+    for name in given.keys() & {"hits", "clicks"}:
+        length = f"len({given[name]})"
+        given[name] = f"""CASE WHEN {length} > {MAX_HITS} THEN error(concat({place},
+            to_json(left({given["query"]}, 80)), ' has ', {length}, ' {name}. The limit is {MAX_HITS:,}'))
+            ELSE {given[name]} END"""
     given["clicks"] = f"coalesce({given.get('clicks', 'NULL')}, [])"
     columns = [f"({given.get(name, 'NULL')})::{kind} AS {identifier(name)}" for name, kind in COLUMNS.items()]
     return f"SELECT {', '.join(columns)} FROM {source} AS source"

@@ -1,31 +1,23 @@
 """Files as tables: which files a pattern names, what columns each has, and the SQL that scans them."""
 
-import codecs
 import csv
 import glob
-import gzip
 import re
 import shutil
-import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from io import BufferedIOBase
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from tempfile import mkstemp
 
-import duckdb
-import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from esltr.core.errors import InputError
-from esltr.logs.database import cause_of, identifier, literal, literals
+from esltr.logs.database import identifier, literal, literals
+from esltr.logs.lines import MAX_LINE_BYTES, check_line_lengths, lines_of, object_in, opened
 
-MAX_LINE_BYTES = 2 * 2**20
 SAMPLE_LINES = 200
 ENDINGS = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv")
 
@@ -53,37 +45,6 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[BufferedIOBase]:
-    """The file's bytes after any byte-order mark, unzipped if its name ends in `.gz`."""
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            if file.read(3) != codecs.BOM_UTF8:
-                file.seek(0)
-            yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"this gzip file is damaged: {error}", path) from None
-
-
-def lines_of(path: Path) -> Iterator[str]:
-    with opened(path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-            if len(line) > MAX_LINE_BYTES:
-                raise InputError(f"this line is over the limit of {MAX_LINE_BYTES >> 20} MiB", path, number)
-            try:
-                yield line.decode()
-            except UnicodeDecodeError:
-                raise InputError("this is not UTF-8 text. Save the file as UTF-8", path, number) from None
-
-
-def check_json_lines(path: Path) -> None:
-    """Raise an error at the first line that is not a JSON object. DuckDB's own line numbers drift."""
-    for number, line in enumerate(lines_of(path), 1):
-        if line.strip() and _object(line) is None:
-            start = line.strip()[:60]
-            raise InputError(f"this line is not one whole JSON object: {start}", path, number)
-
-
 @dataclass(frozen=True)
 class Source:
     """The shape of a file. Files of equal shape are scanned together."""
@@ -92,6 +53,7 @@ class Source:
     names: tuple[str, ...]
     separator: str = ""
     skip: int = 0
+    floats: tuple[str, ...] = ()
     sample: Sequence[Mapping[str, object]] = field(default=(), compare=False)
 
     def find(self, *spellings: str) -> str | None:
@@ -101,13 +63,22 @@ class Source:
                 return spelling if spelling in found else found[0]
         return None
 
-    def scan(self, files: Sequence[Path], columns: Mapping[str, str], scratch: Path) -> str:
-        """SQL for a table with these columns, each of the type given. Those of a CSV file are all text."""
+    def scan(
+        self, files: Sequence[Path], columns: Mapping[str, str], scratch: Path, pad: bool = False
+    ) -> str:
+        """SQL for a table with these columns, each of the type given.
+
+        Those of a CSV file are all text. With `pad`, its rows may stop short of the last columns.
+        """
+        if twice := [name for name in columns if self.names.count(name) > 1]:
+            raise InputError(f"two columns are named `{twice[0]}`. Rename or delete one", files[0])
         if self.kind == "json":
             return scan_json(files, columns, scratch)
         if self.kind == "parquet":
-            casts = [f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in columns.items()]
+            casts = [f"{self._cast(name, kind)} AS {identifier(name)}" for name, kind in columns.items()]
             return f"(SELECT {', '.join(casts)} FROM read_parquet({_paths(files)}, hive_partitioning=false))"
+        for file in files:
+            check_line_lengths(file)
         every = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(self.names)))
         cells = {name: f"c{self.names.index(name)}" for name in columns}
         chosen = ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
@@ -115,8 +86,13 @@ class Source:
         header = " AND ".join(f"{cell} IS NOT DISTINCT FROM {literal(name)}" for name, cell in cells.items())
         return f"""(SELECT {chosen} FROM read_csv({_paths(files)}, auto_detect=false, header=false,
             skip={self.skip}, delim={literal(self.separator)}, quote='"', escape='"', columns={{{every}}},
-            max_line_size={MAX_LINE_BYTES}, hive_partitioning=false)
+            max_line_size={MAX_LINE_BYTES}, null_padding={pad}, parallel={not pad}, hive_partitioning=false)
             WHERE NOT ({blank}) AND NOT ({header}))"""
+
+    def _cast(self, name: str, kind: str) -> str:
+        """A data frame makes floats of a column of whole numbers that has a gap. 17.0 is still the id 17."""
+        cast = f"{identifier(name)}::{kind}"
+        return rf"regexp_replace({cast}, '\.0$', '')" if name in self.floats and kind == "VARCHAR" else cast
 
 
 def scan_json(files: Sequence[Path], columns: Mapping[str, str], scratch: Path, lenient: bool = False) -> str:
@@ -131,58 +107,28 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
     """The shape of a file, or None if it is empty. A table's header is its first row that `is_header`."""
     if path.suffix.lower() == ".parquet":
         try:
-            return Source("parquet", tuple(pq.read_schema(path).names))
+            schema = pq.read_schema(path)
         except pa.ArrowInvalid:
             raise InputError("this is not a whole Parquet file", path) from None
+        floats = [column.name for column in schema if pa.types.is_floating(column.type)]
+        return Source("parquet", tuple(schema.names), floats=tuple(floats))
     lines = list(islice(lines_of(path), SAMPLE_LINES))
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
-    if first.startswith("{"):
-        sample = [record for record in map(_object, lines) if record is not None]
-        return Source("json", tuple(sorted({key for record in sample for key in record})), sample=sample)
+    sample = [record for record in map(object_in, lines) if record is not None]
     if first.startswith("[") and first[1:].lstrip()[:1] in ("", "{"):
         raise InputError("this is one JSON array. Write one object a line, as `jq -c '.[]'` does", path)
+    if first.startswith("{") or len(sample) >= sum(1 for line in lines if line.strip()) / 2:
+        if lines[1:] and lines[0].endswith("\r"):
+            raise InputError("the lines end in a carriage return alone. JSON Lines needs line feeds", path)
+        return Source("json", tuple(sorted({key for record in sample for key in record})), sample=sample)
     rows = [
         Source("csv", tuple(next(csv.reader([line[:100_000]], delimiter=separator), ())), separator, number)
-        for number, line in enumerate("".join(lines).splitlines()[:SAMPLE_LINES], 1)
+        for number, line in enumerate(lines, 1)
         for separator in ",\t;|"
     ]
     return next(filter(is_header, rows), max(rows[:40], key=lambda row: len(row.names)))
-
-
-@contextmanager
-def located(sources: Mapping[Path, Source]) -> Iterator[None]:
-    """Give the file and line of a fault that a scan meets inside this block. A scan counts no lines."""
-    try:
-        yield
-    except (duckdb.Error, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        cause = cause_of(error)
-        texts = {file: source for file, source in sources.items() if source.kind != "parquet"}
-        if refused := re.search(r': ((?:the column|a search|the search) .*?("(?:[^"\\]|\\.)*").*)', cause):
-            cell = re.compile(rf'(^|[\s,;|:"\[]){re.escape(orjson.loads(refused[2]))}($|[\s,;|"\]}}])')
-            for file, source in texts.items():
-                for number, line in enumerate(lines_of(file), 1):
-                    if cause.startswith(str(next(f for f in texts if texts[f] == source))) and (
-                        number > source.skip and cell.search(line)
-                    ):
-                        raise InputError(refused[1], file, number) from None
-        elif re.search("JSON|maximum_object_size|unicode|line size|GZIP", cause, re.IGNORECASE):
-            for file, source in texts.items():
-                check_json_lines(file) if source.kind == "json" else deque(lines_of(file), 0)
-        if isinstance(error, OSError):  # Arrow's name for any fault of a stream
-            raise KeyboardInterrupt if "INTERRUPT" in str(error) else InputError(cause) from None
-        raise
-
-
-def _object(line: str) -> dict[str, object] | None:
-    try:
-        record = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return None
-    return record if isinstance(record, dict) else None
 
 
 def _paths(files: Iterable[Path]) -> str:

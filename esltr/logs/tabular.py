@@ -6,7 +6,8 @@ from pathlib import Path
 from esltr.core.errors import InputError
 from esltr.core.settings.labels import Column, LogFormat
 from esltr.logs.cells import time_sql
-from esltr.logs.database import count, create_in_parts, identifier, literal, row
+from esltr.logs.database import count, identifier, literal, row
+from esltr.logs.runs import gather
 from esltr.logs.searchlog import SearchLog, select_searches
 from esltr.logs.sources import Source
 
@@ -48,13 +49,21 @@ def read_searches(log: SearchLog, source: Source, files: Sequence[Path], where: 
             cells[name] = f"as_list({cells[name]}, {_place(where, name)})"
         if "teams" in cells:
             cells["teams"] = f"nullif({cells['teams']}, [])"
+    query, hits, clicks, search = (
+        cells["query"],
+        cells["hits"],
+        cells["clicks"],
+        literal(f"{where}: a search"),
+    )
     if dwell := cells.get("dwell"):
-        cells[
-            "dwell"
-        ] = f"""CASE WHEN len({dwell}) > 0 AND len({dwell}) <> coalesce(len({cells["clicks"]}), 0)
-            THEN refuse({cells["query"]}, {literal(f"{where}: a search")},
-                ' as its query, and not one dwell for each click. Write null where it is unknown')
-            ELSE list_transform({dwell}, lambda cell: {_seconds(log, "cell", where)}) END"""
+        seconds = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
+        uneven = f"len({dwell}) > 0 AND len({dwell}) <> coalesce(len({clicks}), 0)"
+        advice = "' as its query, and not one dwell for each click. Write null where it is unknown'"
+        cells["dwell"] = f"CASE WHEN {uneven} THEN refuse({query}, {search}, {advice}) ELSE {seconds} END"
+    cells["clicks"] = f"""CASE WHEN len({clicks}) = len({hits}) AND len({hits}) > 2
+        AND list_has_all(['0', '1', 'false', 'true'], {clicks}) AND NOT list_has_all({hits}, {clicks})
+        THEN refuse({query}, {search}, ' as its query, and flags as its clicks. Write the ids clicked')
+        ELSE {clicks} END"""
     return select_searches(scan, where, **cells)
 
 
@@ -70,27 +79,9 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
     cells["dwell"] = _seconds(log, cells.get("dwell", "NULL::VARCHAR"), where)
     cells.setdefault("time", "NULL::TIMESTAMP")
     chosen = [f"{cells.get(name, 'NULL::VARCHAR')} AS {identifier(name)}" for name in (*wanted, "params")]
-    db.execute(f"CREATE TABLE shown AS SELECT {', '.join(chosen)} FROM {scan} AS source")
-    unplaced = row(db, "DELETE FROM shown WHERE doc IS NULL OR rank IS NULL")[0]
-    log.remove("results without a document or a rank", "rows", unplaced)
-
-    key = "search, session, query, CASE WHEN search IS NULL THEN time END"
-    _gather(log, table, "(SELECT *, rowid AS line FROM shown)", key)
-    # Without an id or a time, a rank that comes twice is the same query searched again.
-    twice = "(ranks < len(hits) OR time IS NULL AND search IS NULL AND ranks < rows)"
-    if count(db, f"{table} WHERE {twice}"):
-        db.execute(f"""DROP TABLE {table}; CREATE TABLE runs AS
-            SELECT *, sum(starts) OVER (PARTITION BY {key} ORDER BY line) AS run FROM (
-                SELECT *, rowid AS line, coalesce(rank < lag(rank) OVER w OR rank = lag(rank) OVER w
-                    AND (doc <> lag(doc) OVER w OR time IS NULL AND search IS NULL), true)::INTEGER AS starts
-                FROM shown WINDOW w AS (PARTITION BY {key} ORDER BY rowid))""")
-        _gather(log, table, "runs", f"{key}, run")
-    first = min(1, row(db, "SELECT coalesce(min(rank), 1) FROM shown")[0])
-    db.execute("DROP TABLE shown; DROP TABLE IF EXISTS runs")
-
-    total, repeats = row(db, f"SELECT count(*), sum(rows - len(hits)) FROM {table}")
-    log.remove("repeated events", "rows", repeats)
-    if 2 * count(db, f"{table} WHERE deepest - {first} + 1 > ranks") > total:
+    gather(log, f"SELECT {', '.join(chosen)} FROM {scan} AS source", table)
+    total, first = row(db, f"SELECT count(*), least(1, min(ranks[1])) FROM {table}")
+    if 2 * count(db, f"{table} WHERE ranks[-1] - {first} + 1 > len(ranks)") > total:
         raise InputError(
             "most searches have gaps in their ranks. The log needs a row for each result shown, clicked or "
             "not, and a `search` column that is the same on all the rows of one search",
@@ -98,26 +89,6 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
         )
     names = ("query", "hits", "clicks", "dwell", "session", "time", "group", "teams", "params", "line")
     return select_searches(table, where, **{name: f"source.{identifier(name)}" for name in names})
-
-
-def _gather(log: SearchLog, table: str, rows: str, key: str) -> None:
-    """One row for each `key`. Clicks are in the order of their rows' times, and then of rank."""
-    select = f"""
-        WITH gathered AS (
-            SELECT query, session, any_value(search) AS search, min(time) AS time, min("group") AS "group",
-                min(params) AS params, min(line) AS line, count(*) AS rows, max(rank) AS deepest,
-                count(team) > 0 AS drafted,
-                list_sort(list((rank, doc, team))) AS shown,
-                list_sort(list((time, rank, doc, dwell)) FILTER (clicked)) AS chosen
-            FROM part GROUP BY {key}),
-        ranked AS (SELECT *, list_unique([r[1] FOR r IN shown]) AS ranks FROM gathered),
-        once AS (SELECT * REPLACE (if(ranks = rows, shown, list_sort(list_distinct(shown))) AS shown)
-            FROM ranked)
-        SELECT * EXCLUDE (shown, chosen, drafted), [r[2] FOR r IN shown] AS hits,
-            CASE WHEN drafted THEN [r[3] FOR r IN shown] END AS teams,
-            [c[3] FOR c IN chosen] AS clicks, [c[4] FOR c IN chosen] AS dwell
-        FROM once"""
-    create_in_parts(log.db, table, rows, "query", select)
 
 
 def _scan(
@@ -138,9 +109,6 @@ def _scan(
         _require(log, source, where, *(column for column in wanted if column in log.format.columns))
     types = {own: "VARCHAR[]" if name in lists else "VARCHAR" for name, own in names.items() if own}
     types |= {own: "VARCHAR" for own in params.values() if own}
-    for own in types:
-        if source.names.count(own) > 1:
-            raise InputError(f"two columns are named `{own}`. Rename or delete one", where)
     scan = source.scan(files, types, log.scratch)
     cells = {name: f"source.{identifier(own)}" for name, own in names.items() if own}
     cells["params"] = log.params_sql({n: f"source.{identifier(own)}" for n, own in params.items() if own})

@@ -54,7 +54,7 @@ _JOINED = """
         GROUP BY id),
     acted AS (
         SELECT id, min(session) AS session, min(query) AS query, min(time) AS time,
-            [c[2] FOR c IN list_sort(list((time, doc)) FILTER (action = 'click'))] AS clicks
+            [c[3] FOR c IN list_sort(list((time, ordinal, doc)) FILTER (action = 'click'))] AS clicks
         FROM part WHERE action IS NOT NULL GROUP BY id)
     SELECT coalesce(asked.query, acted.query) AS query, coalesce(impressions, hits) AS hits, clicks, params,
         coalesce(acted.session, asked.session) AS session, coalesce(asked.time, acted.time) AS time,
