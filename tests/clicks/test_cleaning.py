@@ -1,0 +1,124 @@
+"""Each cleaning rule removes what it should, and says how much."""
+
+import pytest
+
+from tests.logs import files
+from tests.logs.files import as_csv, labelled, ledger, save
+
+SHORT = ("clicks with a dwell under 5 s", "clicks")
+
+
+def search(clicks="a", hits="abc", second=None, **more):
+    time = None if second is None else f"2025-03-13T09:30:{second:02}"
+    return {"query": "lamp", "hits": list(hits), "clicks": list(clicks), "time": time, **more}
+
+
+@pytest.fixture
+def cleaned(tmp_path):
+    """Gives the views and clicks of each document, and the ledger."""
+
+    def clean(*rows, **options):
+        result, labels = labelled(tmp_path, save(tmp_path / "log.jsonl", list(rows)), **options)
+        assert result.searches == len(rows)
+        counts = {row["doc"]: (row["views"], row["clicks"]) for row in labels.to_pylist()}
+        assert result.clicks_used == sum(clicks for _, clicks in counts.values())
+        return counts, ledger(result)
+
+    return clean
+
+
+def test_searches_without_a_click_stay(cleaned):
+    assert cleaned(search(), search("")) == ({"a": (2, 1), "b": (2, 0), "c": (2, 0)}, {})
+
+
+def test_an_event_logged_twice_counts_once(cleaned):
+    once = search(hits="a", session="s", second=1)
+    assert cleaned(once, once, once) == ({"a": (1, 1)}, {("repeated events", "searches"): 2})
+
+
+@pytest.mark.parametrize("alike", [{"session": "s"}, {"second": 1}, {"session": "", "second": 1}])
+def test_equal_searches_are_not_repeats_without_both_a_session_and_a_time(cleaned, alike):
+    assert cleaned(*[search(hits="a", **alike)] * 2) == ({"a": (2, 2)}, {})
+
+
+def test_rows_logged_twice_or_without_a_document(tmp_path):
+    rows = files.results([search("b")])
+    log = as_csv([*rows, rows[0], rows[1], rows[2] | {"doc": ""}, rows[2] | {"rank": ""}])
+    result, labels = labelled(tmp_path, save(tmp_path / "log.csv", log))
+    assert (labels["views"].to_pylist(), labels["clicks"].to_pylist()) == ([1, 1, 1], [0, 1, 0])
+    assert ledger(result) == {
+        ("repeated events", "rows"): 2,
+        ("repeated clicks", "clicks"): 1,
+        ("results without a document or a rank", "rows"): 2,
+    }
+
+
+def test_a_session_of_more_than_50_searches_is_a_robot(cleaned):
+    rows = [search("a", "a", session="keen")] * 50 + [search("b", "b", session="robot")] * 51
+    assert cleaned(*rows) == ({"a": (50, 50)}, {("sessions of more than 50 searches", "searches"): 51})
+    assert cleaned(*rows, max_session_searches=51)[1] == {}
+
+
+def test_searches_without_a_query_or_results(cleaned):
+    rows = [search(query=" \u3000"), search(query=None), search("", ""), {"query": "lamp"}]
+    assert cleaned(search(hits="a"), *rows) == (
+        {"a": (1, 1)},
+        {("searches without a query", "searches"): 2, ("searches without results", "searches"): 2},
+    )
+
+
+def test_clicks_on_documents_not_shown_and_repeated_clicks(cleaned):
+    assert cleaned(search("azaa", "ab")) == (
+        {"a": (1, 1), "b": (1, 0)},
+        {("clicks on documents not shown", "clicks"): 1, ("repeated clicks", "clicks"): 2},
+    )
+
+
+def test_a_repeated_hit_keeps_its_first_place_and_its_click(cleaned):
+    assert cleaned(search("a", "aba")) == ({"a": (1, 1), "b": (1, 0)}, {("repeated hits", "results"): 1})
+
+
+def test_results_without_an_id_or_too_deep(cleaned):
+    assert cleaned(search("ac", ["a", None, "", "b", "c"]), max_rank=4) == (
+        {"a": (1, 1), "b": (1, 0)},
+        {
+            ("results without an id", "results"): 2,
+            ("results below rank 4", "results"): 1,
+            ("results below rank 4", "clicks"): 1,
+        },
+    )
+
+
+@pytest.mark.parametrize(("dwell", "kept"), [(0, 0), (4.9, 0), (5, 1), (None, 1), (-1, 1)])
+def test_a_click_needs_five_seconds_unless_its_dwell_is_unknown(cleaned, dwell, kept):
+    counts, removed = cleaned(search("ab", dwell=[dwell, 60]))
+    assert (counts["a"][1], removed.get(SHORT, 0)) == (kept, 1 - kept)
+
+
+def test_the_last_click_of_a_session_stays_however_short(cleaned):
+    rows = [("", [], 9), ("cb", [1, 1], 5), ("a", [1], 1)]
+    counts, removed = cleaned(
+        *(search(docs, dwell=dwell, session="s", second=at) for docs, dwell, at in rows)
+    )
+    assert (counts, removed) == ({"a": (3, 0), "b": (3, 1), "c": (3, 0)}, {SHORT: 2})
+
+
+def test_without_times_the_order_of_the_file_tells_the_last_click(cleaned):
+    assert cleaned(*(search(doc, dwell=[1], session="s") for doc in "cab"))[0]["b"] == (3, 1)
+
+
+def test_a_second_visit_that_is_long_keeps_the_click(cleaned):
+    assert cleaned(search("aab", dwell=[1, 30, 30]))[0]["a"] == (1, 1)
+
+
+def test_rare_queries_can_be_left_out(cleaned):
+    rows = [search(hits="a"), search(hits="a"), search("b", "b", query="rug")]
+    assert cleaned(*rows, min_searches=2) == (
+        {"a": (2, 2)},
+        {("queries searched fewer than 2 times", "searches"): 1},
+    )
+
+
+def test_the_textbook_cleans_nothing(cleaned):
+    rows = [search("ab", "aba", dwell=[1, 1], session="s", second=1)] * 60
+    assert cleaned(*rows, textbook=True) == ({"a": (120, 60), "b": (60, 60)}, {})
