@@ -32,11 +32,11 @@ def write_page(found: Calibration) -> None:
 
 def _figure(draw: Callable[[Axes], None]) -> str:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": draw.__name__}):
-        figure, svg = Figure((7.5, 4), layout="constrained"), io.StringIO()
+        figure, svg = Figure((7.5, 4.4), layout="constrained"), io.StringIO()
         axes = figure.subplots()
         draw(axes)
         axes.set(xlabel="Relevance", ylabel="Click-through rate, as if at rank 1", ylim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize="small")
+        figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")))
     return svg.getvalue()[svg.getvalue().index("<svg") :]

@@ -75,6 +75,8 @@ def check_rows(path: Path, separator: str, skip: int, width: int) -> None:
     rows, line = csv.reader(islice(lines_of(path), skip, None), delimiter=separator, strict=True), skip + 1
     try:
         for cells in rows:
+            if len(cells) == 1 < width and cells[0].isspace():
+                raise InputError("this line has only spaces. Delete them", path, line)
             if any(cells[width:]) or 0 < len(cells) < width:
                 raise InputError(
                     f"this row has {len(cells)} cells, and the header has {width}. A cell with "
@@ -84,3 +86,11 @@ def check_rows(path: Path, separator: str, skip: int, width: int) -> None:
     except csv.Error:
         advice = 'Put a cell that has quotes in quotes, and double its own: "a ""b"" c"'
         raise InputError(f"a quote in this row does not end with its cell. {advice}", path, line) from None
+
+
+def check_line_ends(path: Path) -> None:
+    first = None
+    for number, line in enumerate(lines_of(path), 1):
+        end = line[len(line.rstrip("\r\n")) :]
+        if end and end != (first := first or end):
+            raise InputError("the file mixes Windows and Unix line ends. Save it with one kind", path, number)

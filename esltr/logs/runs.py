@@ -52,14 +52,16 @@ def gather(log: SearchLog, results: str, view: str) -> None:
     db, writer, lines = log.db, log.db.cursor(), 0
     runs, several, merged = (f"{view}_{name}" for name in ("runs", "several", "merged"))
     writer.execute(f"CREATE TABLE {runs} ({_RUN})")
+    # A run has the query of its first row. Runs of one id and other queries are other searches.
     keyed = f"""SELECT * EXCLUDE (search), search IS NOT NULL AS named,
-        hash(search, session, query, CASE WHEN search IS NULL THEN time END) AS key FROM ({results})"""
+        hash(session, if(named, hash(search), hash(query, time))) AS key FROM ({results})"""
     for batch in db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
         unplaced = batch["doc"].null_count or batch["rank"].null_count
         kept = batch.filter(pc.and_(batch["doc"].is_valid(), batch["rank"].is_valid())) if unplaced else batch
         log.remove("results without a document or a rank", "rows", len(batch) - len(kept))
         if len(kept):
-            writer.from_arrow(_runs(kept, lines)).insert_into(runs)
+            found = writer.from_arrow(_runs(kept, lines))
+            found.select("* REPLACE (hash(key, trim(query)) AS key)").insert_into(runs)
         lines += len(kept)
     db.execute(f"CREATE TABLE {several} AS SELECT key FROM {runs} GROUP BY key HAVING count(*) > 1")
     create_in_parts(db, merged, f"(FROM {runs} SEMI JOIN {several} USING (key))", "key", _MERGED)

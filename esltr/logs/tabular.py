@@ -112,6 +112,8 @@ def _scan(
     scan = source.scan(files, types, log.scratch)
     cells = {name: f"source.{identifier(own)}" for name, own in names.items() if own}
     cells["params"] = log.params_sql({n: f"source.{identifier(own)}" for n, own in params.items() if own})
+    if source.kind == "csv":  # a space after the separator was not typed by the searcher
+        cells["query"] = f"if(starts_with({cells['query']}, ' '), ltrim({cells['query']}), {cells['query']})"
     if "time" in cells:
         cells["time"] = time_sql(log.db, scan, cells["time"], log.format.time_format, where)
     for name in cells.keys() & {"session", "search", "group", "team"}:

@@ -26,7 +26,7 @@ QUERIES, SEARCHES = 150, 40_000
 
 
 def planted(folder, threshold=10, curve=CURVE, shuffled=0.3, group="shuffle"):
-    """Good clicks follow the curve and last from `threshold` seconds up. Bait draws clicks that end sooner."""
+    """Good clicks follow the curve and last `threshold` seconds or more. Bait draws shorter ones."""
     random = np.random.default_rng(0)
     grades = -np.sort(-random.integers(0, 11, (QUERIES, len(PRIORS))))
     bait = random.random(grades.shape) * 0.3
@@ -95,7 +95,7 @@ def test_the_command_gives_the_paper_s_tables_and_figures(tmp_path):
     assert "set labels.min_dwell to 10" in CliRunner().invoke(main, words).stdout
     found = json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)
 
-    clicks = [row for row in pq.read_table(log, filters=[("clicked", "=", True)]).to_pylist()]
+    clicks = pq.read_table(log, filters=[("clicked", "=", True)]).to_pylist()
     last = {id(row) for row in {row["session"]: row for row in clicks}.values()}
     counts = [
         sum(row["dwell"] >= least or id(row) in last for row in clicks)

@@ -28,7 +28,7 @@ def random_searches(random, count=40, pairs=6):
 
 
 def stories(hits, clicked, a, s, gamma):
-    """Each way in which the hidden events could give these clicks: its chance, its examined and its satisfying."""
+    """Each way to come to these clicks: its chance, the pairs examined, and the pair that satisfied."""
     for depth, satisfied in product(range(1, len(hits) + 1), (False, True)):
         if any(clicked[depth:]) or (satisfied and not clicked[depth - 1]):
             continue

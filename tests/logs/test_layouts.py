@@ -153,6 +153,11 @@ def test_without_an_id_or_a_session_ranks_that_start_again_are_another_search(ti
     assert read(log, "hits, clicks") == [(row["hits"], row["clicks"]) for row in rows]
 
 
+def test_a_search_s_id_holds_its_rows_together_and_may_come_again_with_another_query(tmp_path):
+    rows = "search, query, doc, rank, clicked\n1, a b, 7, 1, 0\n1, a\u00a0b , 8, 2, 1\n1, c, 7, 1, 0\n"
+    assert read(save(tmp_path / "a.csv", rows)) == [("a b", ["7", "8"], ["8"]), ("c", ["7"], [])]
+
+
 def test_numbers_are_ids_too(tmp_path):
     rows = [{"query": 1984, "hits": [1, 2**53 + 1], "clicks": [2**53 + 1]}]
     for log in (save(tmp_path / "a.jsonl", rows), save(tmp_path / "a.parquet", parquet(rows))):

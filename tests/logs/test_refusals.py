@@ -45,6 +45,8 @@ REFUSED = {
     "ragged.csv": (HEADER + "1,a,b,2,2,0,,2025-03-01\n", r"ragged.csv:3: .*8 cells.* 7"),
     "open-quote.csv": (HEADER * 150 + '2,"a,1,1,1,,\n' + HEADER * 9, r"open-quote.csv:301: .*quote"),
     "inner-quote.csv": (HEADER + '2,"a" b,1,1,1,,\n', r"inner-quote.csv:3: .*quote"),
+    "spaces.csv": (HEADER + "  \n" + HEADER, "spaces.csv:3: this line has only spaces"),
+    "mixed.csv": (HEADER + HEADER.replace("\n", "\r\n"), "mixed.csv:3: the file mixes Windows and Unix"),
     "flag.csv": (HEADER + "1,a,2,2,maybe,,\n", r'flag.csv:3: the column clicked has "maybe"'),
     "rank.csv": (HEADER + "1,a,2,second,0,,\n", r'rank.csv:3: the column rank has "second"'),
     "comma.csv": (HEADER + '1,a,2,2,1,"1,234",\n', "comma.csv:3: .*decimals or thousands"),
