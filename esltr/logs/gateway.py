@@ -73,7 +73,8 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     described = dict.fromkeys(("name", "draft", "groups", "control", "ranker_order", "models"), "JSON")
     fields = ", ".join(f"'{name}', {identifier(name)}" for name in ("experiment", "time", *described))
     params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
-    whole = "type = 'experiment' OR search IS NOT NULL AND if(type = 'search', hits IS NOT NULL, true)"
+    whole = """type = 'experiment'
+        OR search IS NOT NULL AND if(type = 'search', hits IS NOT NULL, type IN ('click', 'checkin'))"""
     db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
     db.execute(f"""CREATE TABLE events AS
         SELECT * EXCLUDE ({", ".join(map(identifier, described))})

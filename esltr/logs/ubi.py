@@ -79,14 +79,14 @@ def read_ubi(log: SearchLog, sources: Sequence[Source], files: Sequence[Path], w
     else:
         scan = scan_json(files, _KEYS, log.scratch)
     params = log.params_sql({name: f"query_attributes ->> {literal(name)}" for name in log.params})
+    action, clicks = "lower(trim(action_name))", literals(map(str.lower, log.format.click_actions))
     db.execute(f"""CREATE TABLE records AS
         SELECT query_id AS id, user_query AS query, query_response_hit_ids AS hits, {params} AS params,
             nullif(session_id, '') AS session, event_attributes.object.object_id AS doc,
             try_cast(event_attributes.position.ordinal AS FLOAT) AS ordinal,
             {time_sql(db, scan, "source.timestamp", log.format.time_format, where)} AS time,
-            CASE WHEN list_contains({literals(map(str.lower, log.format.click_actions))}, lower(action_name))
-                THEN 'click' WHEN action_name IS NOT NULL THEN
-                if(lower(action_name) = 'impression', 'impression', 'other') END AS action
+            CASE WHEN action_name IS NULL THEN NULL WHEN list_contains({clicks}, {action}) THEN 'click'
+                WHEN {action} = 'impression' THEN 'impression' ELSE 'other' END AS action
         FROM {scan} AS source WHERE coalesce(query_id, action_name, user_query) IS NOT NULL""")
     log.remove("records without a query_id", "rows", row(db, "DELETE FROM records WHERE id IS NULL")[0])
     log.remove(

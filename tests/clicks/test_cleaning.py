@@ -53,6 +53,12 @@ def test_rows_logged_twice_or_without_a_document(tmp_path):
     }
 
 
+def test_lines_of_the_gateway_that_are_torn_or_of_no_known_type(tmp_path):
+    lines = files.gateway([search(session="s", second=1)])
+    log = files.as_lines([*lines, lines[0] | {"type": "serach"}]) + '{"esltr": 1, "type": "cl'
+    assert ledger(labelled(tmp_path, save(tmp_path / "log.jsonl", log))[0]) == {("torn lines", "rows"): 2}
+
+
 def test_a_session_of_more_than_50_searches_is_a_robot(cleaned):
     rows = [search("a", "a", session="keen")] * 50 + [search("b", "b", session="robot")] * 51
     assert cleaned(*rows) == ({"a": (50, 50)}, {("sessions of more than 50 searches", "searches"): 51})

@@ -50,7 +50,7 @@ def test_the_ledger_has_all_that_is_left_out(tmp_path):
 
 
 def test_clicks_are_in_the_order_of_time_and_have_the_names_that_the_config_gives(tmp_path):
-    records = [asked("a", "lamp", ["1", "2", "3"]), did("Open", "a", "1", 9), did("open", "a", 3, 4)]
+    records = [asked("a", "lamp", ["1", "2", "3"]), did(" Open", "a", "1", 9), did("open", "a", 3, 4)]
     log = save(tmp_path / "log.jsonl", [*records, did("click", "a", "2")])
     assert read(log, "clicks", click_actions=["open"]) == [(["3", "1"],)]
 
