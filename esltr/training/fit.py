@@ -22,6 +22,7 @@ DEFAULTS: Json = {
     "max_depth": 4,
     "eta": 0.1,
     "min_child_weight": 1.0,
+    "subsample": 0.5,
     "colsample_bynode": 0.5,
     "lambda": 1.0,
 }
