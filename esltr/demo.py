@@ -57,7 +57,7 @@ def run_demo(
     """
     import hashlib
 
-    from esltr.cluster.client import Cluster
+    from esltr.cluster.client import Cluster, path_of
     from esltr.cluster.endpoint import Endpoint
     from esltr.core.config import checked_url
     from esltr.logs.judgments import read_judgments
@@ -72,7 +72,10 @@ def run_demo(
         index = f"{FOLDER}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
     url = checked_url(cluster) if cluster else str(engine.up().url)
 
-    documents = collection.load(Cluster(Endpoint.from_environment(url, None)), index, corpus)
+    client, documents = Cluster(Endpoint.from_environment(url, None)), len(dict(collection.read_docs(corpus)))
+    # The name is made from the documents, so an index that has them all is an earlier demo's, and may be in use.
+    if (client.request("GET", path_of(index, "_count"), allow=(404,)) or {}).get("count") != documents:
+        collection.load(client, index, corpus)
     started = init(url, index, root, scorer=scorer)
     project = Project(root)
     past_file, future_file = (

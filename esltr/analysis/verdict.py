@@ -69,8 +69,14 @@ def _against(
     lost = [each for each in against if each.loser == control]
     beaten = {each.loser for each in decisions}
     if lost:
-        # The widest lead, among those that no other ranker beats.
-        best = max(lost, key=lambda each: (each.winner not in beaten, abs(each.delta or 0)))
+        # Two rankers' own meeting tells more of them than their leads over the control do.
+        winners = {each.winner for each in lost}
+        met = [each for each in decisions if each.delta and {each.a, each.b} <= winners]
+        behind = {each.b if (each.delta or 0) > 0 else each.a for each in met}
+        best = max(
+            lost,
+            key=lambda each: (each.winner not in beaten, each.winner not in behind, abs(each.delta or 0)),
+        )
         why = "searchers prefer it to" if best.basis == "preference" else "searchers click it more often than"
         slight = ", though only slightly" if best.within_margin else ""
         return "preferred", best.winner, f"Ship {best.winner}: {why} {control}{slight}."

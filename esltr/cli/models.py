@@ -66,6 +66,7 @@ def _show_details(result: ModelDetails) -> None:
     needs = "Once it is deployed to the plugin, add" if result.scorer == "local" else "Add"
     say(f"{needs} this to any search, with each {{{{tag}}}} filled in:")
     say(f'"rescore": {json.dumps(result.rescore, indent=2)}')
+    say("The tiny query_weight leaves the window to the model alone, and keeps BM25's order below it.")
 
 
 @model.command()

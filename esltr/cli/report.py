@@ -147,6 +147,7 @@ def _show_plan(found: Plan) -> None:
             if need
         ],
     )
+    say("The A/B row is for another effect, so the rows do not show which design is quicker for one change.")
     say()
     figures = {
         "searches_a_day": (

@@ -69,7 +69,9 @@ def _show_init(result: InitResult) -> None:
 
     say(f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features.")
     show_scorer(result.scorer)
-    say(f"Next: make `query` your site's own, put the click log at {result.clicks}, and run `esltr check`.")
+    say(
+        f"Next: see that `query` is your site's, put the click log at {result.clicks}, and run `esltr check`."
+    )
 
 
 @click.command()

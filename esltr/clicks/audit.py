@@ -13,7 +13,7 @@ from esltr.clicks.spool import write_spool
 from esltr.core.progress import task
 from esltr.logs.searchlog import Removal, SearchLog
 
-RANKS, IDS = 10, 1000
+RANKS, IDS, USUAL = 10, 1000, 100
 FEWEST_QUERIES, ENOUGH_QUERIES = 10, 300
 
 Lookup = Callable[[list[str]], Collection[str] | None]
@@ -35,6 +35,8 @@ class ClickAudit:
     checked_ids: int
     """How many of the most shown documents were looked up in the index."""
     missing_ids: list[str]
+    usual_searches: list[tuple[str, str]]
+    """The commonest: each a query, and its other parameters as JSON."""
     removed: list[Removal]
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -44,6 +46,7 @@ class _Tally:
     def __init__(self, min_searches: int):
         self.min_searches = min_searches
         self.counts, self.docs = Counter[str](), Counter[str]()
+        self.searches = Counter[tuple[str, str]]()
         self.repeating = dict.fromkeys(sorted({2, min_searches, 10, 100}), 0)
         self.views, self.clicks = np.zeros(RANKS), np.zeros(RANKS)
 
@@ -59,6 +62,8 @@ class _Tally:
         self.repeating = {n: had + int((searches >= n).sum()) for n, had in self.repeating.items()}
         self.views += sums(pages.rank, pages.shown, RANKS)[:RANKS]
         self.clicks += sums(pages.rank, pages.shown * pages.clicked, RANKS)[:RANKS]
+        for group in patterns.groups.take(np.argsort(-searches, kind="stable")[:USUAL]).to_pylist():
+            self.searches[group["query"], group["params"]] = group["searches"]
         doc, ids = encoded(patterns.docs)
         views = sums(doc, pages.views)
         most = np.argsort(-views, kind="stable")[:IDS]
@@ -90,6 +95,7 @@ def audit(log: SearchLog, rules: Rules, min_searches: int, lookup: Lookup | None
         (tally.clicks[tally.views > 0] / tally.views[tally.views > 0]).tolist(),
         len(ids),
         [doc for doc in ids if doc not in held],
+        [search for search, _ in tally.searches.most_common(USUAL)],
         log.ledger,
     )
     _judge_volume(found, min_searches)
@@ -121,7 +127,10 @@ def _judge_soundness(found: ClickAudit, log: SearchLog) -> None:
     if len(missing) > found.checked_ids / 2:
         found.problems.append(f"{lacking}. The log's ids must be the values of _id")
     elif len(missing) > found.checked_ids / 20:
-        found.warnings.append(f"{lacking}. Their labels cannot be used")
+        found.warnings.append(
+            f"{lacking}. Their labels cannot be used. If they are not deleted, see whether the log's ids "
+            "have lost their leading zeros, as in a spreadsheet"
+        )
     stray = log.count("clicks on documents not shown") + log.count("orphan clicks")
     if found.clicks and stray > found.clicks / 10:
         found.warnings.append(

@@ -1,16 +1,16 @@
 """`esltr.yaml`: the keys of a project."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from esltr.core.documents import read_document
 from esltr.core.errors import InputError
 from esltr.core.settings import Settings
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
-from esltr.core.settings.labels import LabelSettings, LogFormat
+from esltr.core.settings.labels import Column, LabelSettings, LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.core.settings.training import LoggingSettings, TrainingSettings
 
@@ -58,6 +58,17 @@ class Config(Settings):
     @classmethod
     def _url(cls, url: str) -> str:
         return checked_url(url)
+
+    @field_validator("log_format")
+    @classmethod
+    def _known_columns(cls, format: LogFormat, keys: ValidationInfo) -> LogFormat:
+        known = [*get_args(Column), *keys.data.get("params", ())]
+        for name in format.columns:
+            if name not in known:
+                raise ValueError(
+                    f"columns: '{name}' is neither a column nor under `params`: {', '.join(known)}"
+                )
+        return format
 
     @field_validator("clicks", mode="before")
     @classmethod

@@ -65,6 +65,6 @@ def read_table(path: Path, made_by: str) -> pa.Table:
     try:
         return pq.ParquetFile(path).read()
     except FileNotFoundError:
-        raise InputError(f"not there yet. Run `esltr {made_by}` first", path) from None
+        raise InputError(f"not there yet. Run `esltr {made_by}` first, or `esltr run`", path) from None
     except pa.ArrowInvalid:
         raise InputError(f"damaged. Run `esltr {made_by}` again", path) from None

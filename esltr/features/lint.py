@@ -40,14 +40,18 @@ _IN_SCRIPT = re.compile(r"""doc\[\s*['"]([^'"]+)['"]\s*\]""")
 
 
 def unknown_fields(template: Json | str, fields: Mapping[str, Field]) -> Iterator[str]:
-    """A sentence for each field that the query names and the index lacks."""
+    """A sentence for each field that the query names and the index lacks, or that it cannot reach."""
     if isinstance(template, str):
         try:
             template = orjson.loads(template)
         except orjson.JSONDecodeError:
             return
     for name in dict.fromkeys(_fields_named(template)):
-        if "{{" not in name and name[:1] != "_" and not any(_covers(name, each) for each in fields.values()):
+        if name in fields and fields[name].nested and b'"nested"' not in orjson.dumps(template):
+            yield f"the field '{name}' is nested, so only a `nested` query reaches it"
+        elif (
+            "{{" not in name and name[:1] != "_" and not any(_covers(name, each) for each in fields.values())
+        ):
             near = difflib.get_close_matches(name, list(fields), n=1)
             yield f"the index has no field '{name}'" + (f". Did you mean '{near[0]}'?" if near else "")
 
@@ -72,7 +76,10 @@ def idle(features: FeatureSet, values: NDArray[np.float32]) -> Iterator[tuple[Fe
     for feature, column in zip(features, values.T, strict=True):
         if len(column) > 1 and column.min() == column.max():
             does = f"is always {column[0]:g}" if column[0] else "never matches"
-            yield feature, f"it {does} on {len(column):,} sampled results, so a model cannot use it"
+            yield (
+                feature,
+                f"it {does} on {len(column):,} sampled results. If that holds for all, it is of no use",
+            )
 
 
 @contextmanager

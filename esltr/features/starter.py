@@ -93,12 +93,9 @@ def _text_fields(fields: list[Field], sample: list[Json]) -> list[_Text]:
         texts = [_Text(field, 1, 1, 1) for field in fields if field.type == "text"]
 
     def like_a_title(text: _Text) -> float:
-        return (
-            text.filled
-            * text.distinct
-            * (3 if _TITLE.search(text.name) else 1)
-            / (1 + abs(text.words - 5) / 20)
-        )
+        # Titles may repeat, as those of jobs do, so a name such as "title" counts for more than variety.
+        named = 1.5 if _TITLE.search(text.name) else 0
+        return text.filled * (named + text.distinct) / (1 + abs(text.words - 5) / 20)
 
     title = sorted(texts, key=like_a_title)[-1:]
     others = sorted((text for text in texts if text not in title), key=lambda text: -round(text.filled, 1))

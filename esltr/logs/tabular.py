@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from esltr.core.errors import InputError
+from esltr.core.progress import note
 from esltr.core.settings.labels import Column, LogFormat
 from esltr.logs.cells import time_sql
 from esltr.logs.database import count, identifier, literal, row
@@ -28,6 +29,12 @@ SPELLINGS: dict[Column, tuple[str, ...]] = {
 }
 _SHARED: tuple[Column, ...] = ("query", "dwell", "session", "time", "group")
 _LISTS = ("hits", "clicks", "dwell", "teams")
+_FAULTS = {
+    "not one dwell for each click. Write null where it is unknown": "len(dwell) NOT IN (0, len(clicks))",
+    "flags as its clicks. Write the ids of the clicked documents": """CASE WHEN len(clicks) = len(hits)
+        THEN len(hits) > 2 AND list_has_all(['0', '1', 'false', 'true'], clicks)
+            AND NOT list_has_all(hits, clicks) END""",
+}
 
 
 def own_name(source: Source, format: LogFormat, column: Column) -> str | None:
@@ -49,22 +56,9 @@ def read_searches(log: SearchLog, source: Source, files: Sequence[Path], where: 
             cells[name] = f"as_list({cells[name]}, {_place(where, name)})"
         if "teams" in cells:
             cells["teams"] = f"nullif({cells['teams']}, [])"
-    query, hits, clicks, search = (
-        cells["query"],
-        cells["hits"],
-        cells["clicks"],
-        literal(f"{where}: a search"),
-    )
     if dwell := cells.get("dwell"):
-        seconds = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
-        uneven = f"len({dwell}) > 0 AND len({dwell}) <> coalesce(len({clicks}), 0)"
-        advice = "' as its query, and not one dwell for each click. Write null where it is unknown'"
-        cells["dwell"] = f"CASE WHEN {uneven} THEN refuse({query}, {search}, {advice}) ELSE {seconds} END"
-    cells["clicks"] = f"""CASE WHEN len({clicks}) = len({hits}) AND len({hits}) > 2
-        AND list_has_all(['0', '1', 'false', 'true'], {clicks}) AND NOT list_has_all({hits}, {clicks})
-        THEN refuse({query}, {search}, ' as its query, and flags as its clicks. Write the ids clicked')
-        ELSE {clicks} END"""
-    return select_searches(scan, where, **cells)
+        cells["dwell"] = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
+    return select_searches(scan, where, _FAULTS, **cells)
 
 
 def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: str, table: str) -> str:
@@ -101,10 +95,17 @@ def _scan(
 ) -> tuple[str, dict[str, str]]:
     """SQL for the files as a table, and for each wanted column that they have."""
     names: dict[str, str | None] = {column: own_name(source, log.format, column) for column in wanted}
-    params = {name: source.find(name) for name in log.params}
+    mapped = log.format.columns
+    params = {name: source.find(mapped.get(name, name)) for name in log.params}
+    for name, default in log.params.items():
+        if not params[name] and default != "{{keywords}}":
+            note(
+                f"{where}: no column gives the parameter '{name}', so its searches have the default. "
+                f"If the log has another name for it, give that as log_format.columns.{name}"
+            )
     if source.kind == "json":  # a key may first appear below the lines that were sampled
-        names |= {column: log.format.columns.get(column, column) for column in wanted if not names[column]}
-        params = {name: own or name for name, own in params.items()}
+        names |= {column: mapped.get(column, column) for column in wanted if not names[column]}
+        params = {name: own or mapped.get(name, name) for name, own in params.items()}
     else:
         _require(log, source, where, *(column for column in wanted if column in log.format.columns))
     types = {own: "VARCHAR[]" if name in lists else "VARCHAR" for name, own in names.items() if own}

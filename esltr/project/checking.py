@@ -52,12 +52,12 @@ class Checking(Labelling):
             found.problems += map(str, features.undeclared(self.site))
             found.warnings += [str(feature.error(doubt)) for feature, doubt in doubts(features)]
         with found.noting():
-            self._check_cluster(found, features)
-        with found.noting():
             if self.config.clicks or not self.config.judgments:
                 found.clicks = self.audit_clicks()
                 found.problems += found.clicks.problems
                 found.warnings += found.clicks.warnings
+        with found.noting():
+            self._check_cluster(found, features)
         found.ok = not found.problems
         return found
 
@@ -97,8 +97,10 @@ class Checking(Labelling):
         from esltr.features.lint import idle
         from esltr.scoring.rankers import Ranker
         from esltr.scoring.ranking import rank
+        from esltr.scoring.titles import likely_queries
 
-        searches = self._usual_searches()
+        searches = found.clicks.usual_searches if found.clicks else []
+        searches = searches or [(query, "{}") for query in likely_queries(SAMPLE_QUERIES, self.searches)]
         asked = [self.site.params(query, orjson.loads(params)) for query, params in searches]
         pages = rank(Ranker(), asked, SAMPLE_DOCS, self.site, self.searches)
         pairs = [
@@ -115,14 +117,3 @@ class Checking(Labelling):
         found.warnings += [
             str(each.error(doubt)) for each, doubt in idle(features, values) if each.name not in blamed
         ]
-
-    def _usual_searches(self) -> list[tuple[str, str]]:
-        """From the labels if there are any, and else from the documents' titles."""
-        from esltr.core.tables import read_table
-        from esltr.scoring.titles import likely_queries
-        from esltr.training.examples import searches_of
-
-        if self.workspace.labels.exists() and len(labels := read_table(self.workspace.labels, "label")):
-            usual = searches_of(labels).sort_by([("searches", "descending")])[:SAMPLE_QUERIES]
-            return [(row["query"], row["params"]) for row in usual.to_pylist()]
-        return [(query, "{}") for query in likely_queries(SAMPLE_QUERIES, self.searches)]

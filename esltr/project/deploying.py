@@ -97,15 +97,6 @@ class Deploying(ProjectBase):
         self.models.promote(model)
         return Promotion(model, previous, self.scorer.name)
 
-    def model_rollback(self) -> Promotion:
-        """Return to the model that was promoted before. `run` will not promote the withdrawn one again."""
-        history = self.models.state.promoted
-        if len(history) < 2:
-            raise InputError("no model was promoted before this one, so there is none to return to")
-        self._ready(self.models.load(history[-2]))
-        self.models.withdraw(history[-1])
-        return Promotion(history[-2], history[-1], self.scorer.name)
-
     def _is_deployed(self, model: str) -> bool:
         record = self.models.read(model, "deployment")
         return bool(record and record["target"] == self._target() and self.scorer.has(model))

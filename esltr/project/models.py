@@ -1,4 +1,4 @@
-"""`model list / show / import / delete`."""
+"""`model list / show / import / rollback / delete`."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from esltr.core import progress
 from esltr.core.errors import EsltrError, InputError
 from esltr.core.files import Json
-from esltr.project.deploying import Deploying
+from esltr.project.deploying import Deploying, Promotion
 from esltr.project.serving import Serving
 
 if TYPE_CHECKING:
@@ -113,6 +114,17 @@ class Models(Deploying, Serving):
             raise EsltrError(f"{file} was not imported: {checked.fault}")
         self.models.add(model, sample={"searches": sample})
         return ImportResult(model.name, self.scorer.name, model.features.names, absent, checked.rows)
+
+    def model_rollback(self) -> Promotion:
+        """Return to the model that was promoted before. `run` will not promote the withdrawn one again."""
+        history = self.models.state.promoted
+        if len(history) < 2:
+            raise InputError("no model was promoted before this one, so there is none to return to")
+        self._ready(self.models.load(history[-2]))
+        self.models.withdraw(history[-1])
+        if history[-1] in self.pinned_models():
+            progress.note(f"The live test keeps {history[-1]} until you restart it with `esltr serve --new`")
+        return Promotion(history[-2], history[-1], self.scorer.name)
 
     def model_delete(self, model: str) -> Deletion:
         """Delete a model from the cluster and the workspace, unless it is promoted or in the experiment."""

@@ -57,7 +57,7 @@ class Training(Features):
         )
         features, file = self.features(), self.workspace.features
         if not (manifest := read_manifest(file)):
-            raise InputError("not there yet. Run `esltr log` first", file)
+            raise InputError("not there yet. Run `esltr log` first, or `esltr run`", file)
         if manifest["inputs"]["features"] != digest(features.to_plugin()):
             raise InputError("the feature set has changed since these were logged. Run `esltr log`", file)
         data = TrainingData(file.resolve(), file.stat().st_mtime_ns, settings)

@@ -61,7 +61,9 @@ def feature_costs(
         _OneFeature(query) for query in (Template({"match_none": {}}), *(each.query for each in alone))
     ]
     times = _times(rankers, asked, SEARCHES_A_FEATURE, 1, site, searches)
-    costs = np.maximum(np.median(times[1:] - times[0], axis=1), 0).tolist()
+    # Whatever else the machine does only adds time, so the quicker searches are the truer.
+    bare, *quick = np.percentile(times, 25, axis=1)
+    costs = np.maximum(np.array(quick) - bare, 0).tolist()
     return dict.fromkeys(features.names) | dict(zip((each.name for each in alone), costs, strict=True))
 
 

@@ -76,7 +76,7 @@ class Registry:
         state = self.state
         name = self.promoted if state.trained in (None, *state.withdrawn) else state.trained
         if not (name := name or state.trained):
-            raise InputError("there is no model yet. Run `esltr train` first")
+            raise InputError("there is no model yet. `esltr run` trains one")
         return name
 
     def promote(self, name: str) -> None:

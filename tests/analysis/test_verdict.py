@@ -24,6 +24,7 @@ WINS, LOSES, LEVEL, EARLY = (100, 220), (220, 100), (700, 700), (20, 22)
         ({("bm25", "x"): LOSES, ("bm25", "y"): LEVEL}, "control", "Do not ship: no ranker does better"),
         ({("bm25", "x"): (50, 220), ("bm25", "y"): WINS}, "preferred", "Ship x"),
         ({("bm25", "x"): (50, 220), ("bm25", "y"): WINS, ("x", "y"): WINS}, "preferred", "Ship y"),
+        ({("bm25", "x"): (50, 220), ("bm25", "y"): WINS, ("x", "y"): (12, 25)}, "preferred", "Ship y"),
         ({("x", "y"): WINS}, "preferred", "Choose y: searchers prefer it to x."),
         ({("x", "y"): WINS, ("y", "z"): WINS, ("z", "x"): WINS}, "no test", "No verdict: each ranker"),
     ],

@@ -40,6 +40,11 @@ def test_a_file_from_windows_reads_as_a_clean_one(tmp_path):
         ("http://", "", ":1: cluster: this should be a URL"),
         ("clicks:", "training: {folds: 1}\nclicks:", ":6: training.folds: .* greater than or equal to 2"),
         ("clicks:", "version: 2\nclicks:", ":6: version: "),
+        (
+            "clicks:",
+            "log_format: {columns: {dock: a}}\nclicks:",
+            ":6: log_format: columns: 'dock' is neither",
+        ),
         ("  multi", "\tmulti", ":4: not valid YAML"),
     ],
 )

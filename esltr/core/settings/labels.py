@@ -15,8 +15,8 @@ Column = Literal[
 class LogFormat(Settings):
     """How to read a click log that does not explain itself. The layout is told from the columns."""
 
-    columns: dict[Column, str] = Field(default_factory=dict)
-    """The log's own name for a column, such as `doc: sku`."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The log's own name for a column or a parameter, such as `doc: sku`."""
     time_format: str | None = None
     """A `strptime` pattern such as `%d/%m/%Y %H:%M`, for times that could be read in two ways."""
     dwell_unit: Literal["s", "ms"] = "s"
