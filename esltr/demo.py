@@ -73,7 +73,7 @@ def run_demo(
     url = checked_url(cluster) if cluster else str(engine.up().url)
 
     client, documents = Cluster(Endpoint.from_environment(url, None)), len(dict(collection.read_docs(corpus)))
-    # The name is made from the documents, so an index that has them all is an earlier demo's, and may be in use.
+    # The name comes from the documents, so a whole index is an earlier demo's, and may be in use.
     if (client.request("GET", path_of(index, "_count"), allow=(404,)) or {}).get("count") != documents:
         collection.load(client, index, corpus)
     started = init(url, index, root, scorer=scorer)
