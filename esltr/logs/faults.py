@@ -32,7 +32,7 @@ def located(sources: Mapping[Path, Source]) -> Iterator[None]:
             raise KeyboardInterrupt from None
         cause = cause_of(message)
         texts = {file: source for file, source in sources.items() if source.kind != "parquet"}
-        if refused := re.search(r': ((?:the column|a search|the search) .*?("(?:[^"\\]|\\.)*").*)', cause):
+        if refused := re.search(r': ((?:the column|the search) .*?("(?:[^"\\]|\\.)*").*)', cause):
             _find_value(texts, cause, refused[1], orjson.loads(refused[2]))
         elif re.search("JSON|CSV|maximum_object_size|unicode|GZIP", cause, re.IGNORECASE):
             named = {file: source for file, source in texts.items() if str(file.resolve()) in message}

@@ -96,14 +96,22 @@ class SearchLog:
         return f"json_object({', '.join(fields)})" if fields else "'{}'"
 
 
-def select_searches(source: str, where: object, **given: str) -> str:
-    """A SELECT of all COLUMNS from `source`: the SQL given for some, and null for the others."""
-    place = literal(f"{where}: the search for ")
-    for name in given.keys() & {"hits", "clicks"}:
-        length = f"len({given[name]})"
-        given[name] = f"""CASE WHEN {length} > {MAX_HITS} THEN error(concat({place},
-            to_json(left({given["query"]}, 80)), ' has ', {length}, ' {name}. The limit is {MAX_HITS:,}'))
-            ELSE {given[name]} END"""
+def select_searches(source: str, where: object, faults: Mapping[str, str] = {}, /, **given: str) -> str:
+    """A SELECT of all COLUMNS from `source`: the SQL given for some, and null for the others.
+
+    `faults` has a condition on those columns for each thing that no search may have. They are checked in a
+    WHERE, since a CASE would copy the lists.
+    """
+    limits = {
+        f"len({name}) > {MAX_HITS}": f"len({name}), ' {name}. The limit is {MAX_HITS:,}'"
+        for name in ("hits", "clicks")
+    }
+    search = f"{literal(f'{where}: the search for ')}, to_json(left(query, 80)), ' has '"
+    checks = [
+        f"WHEN {condition} THEN error(concat({search}, {message}))"
+        for condition, message in (limits | {test: literal(what) for what, test in faults.items()}).items()
+    ]
     given["clicks"] = f"coalesce({given.get('clicks', 'NULL')}, [])"
     columns = [f"({given.get(name, 'NULL')})::{kind} AS {identifier(name)}" for name, kind in COLUMNS.items()]
-    return f"SELECT {', '.join(columns)} FROM {source} AS source"
+    return f"""SELECT * FROM (SELECT {", ".join(columns)} FROM {source} AS source)
+        WHERE CASE {" ".join(checks)} ELSE true END"""
