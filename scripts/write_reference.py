@@ -49,7 +49,12 @@ A failure raises `esltr.EsltrError`.
 
 def commands(command, name="esltr"):
     if not isinstance(command, click.Group):
-        yield name, command.get_help(click.Context(command, info_name=name, terminal_width=100))
+        yield (
+            name,
+            command.get_help(
+                click.Context(command, info_name=name, terminal_width=100, **main.context_settings)
+            ),
+        )
     for own, each in getattr(command, "commands", {}).items():
         yield from commands(each, f"{name} {own}")
 

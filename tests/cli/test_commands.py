@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, suppress
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -99,7 +100,10 @@ class TestInAProject:
 
     def test_ctrl_c_stops_cleanly(self, project):
         films.configured(project.root, logging={"rate": 50})
-        with subprocess.Popen([*ESLTR, "log"], cwd=project.root, stderr=subprocess.PIPE) as process:
+        # A shell's background job, as these tests may be, passes on that it ignores Ctrl-C.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        options = {"cwd": project.root, "stderr": subprocess.PIPE, "preexec_fn": heed}
+        with subprocess.Popen([*ESLTR, "log"], **options) as process:
             while not list(project.workspace.feature_cache.glob("*/[!.]*")) and process.poll() is None:
                 time.sleep(0.05)
             process.send_signal(signal.SIGINT)

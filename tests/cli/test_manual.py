@@ -90,6 +90,9 @@ def test_the_walk_through(opensearch, tmp_path):
         result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         printed.setdefault(" ".join(words[:2]), []).append(result.stdout)
+        # The second model may be no better than the first. Then do as `run` says.
+        for hint in re.findall(r"all the same: esltr (.*)", result.stdout):
+            run(hint.split(), stack)
 
     with chdir(tmp_path), ExitStack() as stack:
         for language, block in blocks(text):
@@ -104,7 +107,8 @@ def test_the_walk_through(opensearch, tmp_path):
             for words in commands_in(block) if language == "sh" else ():
                 run(words, stack)
 
-    first, second = (re.search(r"(esltr-\w+) is promoted", each)[1] for each in printed["run"])
+    first, second = (re.search(r"Trained (esltr-\w+)", each)[1] for each in printed["run"])
+    assert f"{first} is promoted" in printed["run"][0]
     assert "Nothing is in the way" in printed["check"][0]
     assert "Contribution" in printed["search oak"][1]
     assert printed["report"][0].startswith(("Ship ltr", "Keep going"))
