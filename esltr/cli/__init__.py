@@ -1,5 +1,7 @@
 """Arguments in, tables and progress out: the only package that prints."""
 
+import os
+
 import click
 
 from esltr.cli import engine, featuresets, labels, live, models, report, search, start, training
@@ -27,6 +29,8 @@ def main() -> None:
 
     Start with `esltr demo`, or with `esltr init` on your own index.
     """
+    # No command multiplies large matrices, and OpenBLAS's idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for module in (start, engine, featuresets, labels, training, models, search, live, report):

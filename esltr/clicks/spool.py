@@ -19,6 +19,8 @@ BUCKETS = 4096
 SEARCHES_A_BATCH, BYTES_A_FILE = 8192, 24_000_000
 HITS_A_SHARD = 2_500_000
 HITS_A_SAMPLE = 500_000
+SHARDS = 100
+"""Small shards are quicker to work on, but each opens every file. So only a huge log gets more than these."""
 
 REPEATED, ROBOT, ENDS_SESSION = 1, 2, 4
 """What is known of a search only from the rest of its session."""
@@ -58,7 +60,8 @@ class Spool:
         return int(self.bounds[:, -1].sum())
 
     def shards(self) -> list[Shard]:
-        _, starts = np.unique((np.cumsum(self.hits) - self.hits) // HITS_A_SHARD, return_index=True)
+        size = min(max(self.hits.sum() // SHARDS, HITS_A_SAMPLE), HITS_A_SHARD)
+        _, starts = np.unique((np.cumsum(self.hits) - self.hits) // size, return_index=True)
         found = [self._shard([span]) for span in zip(starts, [*starts[1:], BUCKETS], strict=True)]
         return [shard for shard in found if shard.pieces]
 
