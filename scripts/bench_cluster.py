@@ -69,7 +69,7 @@ def large_model(project):
     matrix = xgboost.DMatrix(rows.values, grades, group=rows.sizes, feature_names=rows.features)
     params = {"objective": "rank:ndcg", "ndcg_exp_gain": False, "max_depth": 6, "eta": 0.1}
     xgboost.train(params, matrix, 500).save_model(project.root / "large.json")
-    return project.model_import(project.root / "large.json").model
+    return project.model_import(project.root / "large.json", absent="zero").model
 
 
 def latency(project):

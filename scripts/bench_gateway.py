@@ -124,7 +124,7 @@ def large_model(project, folder):
     names, table = project.features().names, pq.read_table(project.workspace.features)
     rows = xgboost.DMatrix(matrix_of(table, names), table["relevance"].to_numpy(), feature_names=names)
     xgboost.train({"max_depth": 6, "eta": 0.1, "nthread": 1}, rows, 100).save_model(folder / "large.json")
-    return msrd.esltr(project.root, "model", "import", folder / "large.json")["model"]
+    return msrd.esltr(project.root, "model", "import", folder / "large.json", "--absent", "zero")["model"]
 
 
 def page_times(project, ranker, pages, folder):

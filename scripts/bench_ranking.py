@@ -60,7 +60,7 @@ def mjolnir(project, seed):
     for depth in PEER_DEPTHS:
         params = {"objective": "rank:ndcg", "max_depth": depth, "eta": 0.1, "seed": seed, "nthread": 1}
         xgboost.train(params, rows, 100).save_model(project / "peer.json")
-        yield esltr(project, "model", "import", "peer.json")["model"]
+        yield esltr(project, "model", "import", "peer.json", "--absent", "zero")["model"]
 
 
 def from_crowd(project):

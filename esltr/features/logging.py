@@ -19,6 +19,7 @@ from esltr.core.files import digest
 from esltr.core.tables import FEATURE_PREFIX
 from esltr.features.cache import Cache, keys_of
 from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.loggers import place_of
 from esltr.scoring.rankers import hits_of
 from esltr.scoring.scorers import Scorer
 from esltr.scoring.templates import Params, SiteQuery
@@ -174,15 +175,15 @@ def _log(
     with source.scorer.logger(features, source.tag) as logger:
         bodies = [logger.request(ask.params, ask.docs) for ask in asks]
         replies = searches.run(bodies, logger.url_params, advance)
-    keys, hits, places = list[str](), [], list[int]()
+    keys, docs, hits, places = list[str](), list[str](), [], list[int]()
     for ask, reply in zip(asks, replies, strict=True):
         if reply is not None:
-            place = {doc: len(keys) + number for number, doc in enumerate(ask.docs)}
             hits += hits_of(reply)
-            places += [place[hit["_id"]] for hit in hits_of(reply)]
+            places += [len(keys) + place_of(hit) for hit in hits_of(reply)]
             keys += ask.keys
+            docs += ask.docs
     if len(set(places)) < len(places):
-        twice = hits[places.index(int(np.bincount(places).argmax()))]["_id"]
+        twice = docs[np.bincount(places).argmax()]
         raise ClusterError(
             f"two documents in {searches.index} have the id '{twice}', so a click names neither"
         )
@@ -190,7 +191,7 @@ def _log(
     if len(faults := np.argwhere(~np.isfinite(found))):
         row, column = faults[0]
         raise features.features[column].error(
-            f"it gives {found[row, column]} for the document '{hits[row]['_id']}', which no model can use. "
+            f"it gives {found[row, column]} for the document '{docs[places[row]]}', which no model can use. "
             "If it divides, add 1 to the divisor"
         )
     values = np.full((len(features), len(keys)), np.nan, np.float32)

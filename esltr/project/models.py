@@ -102,8 +102,8 @@ class Models(Deploying, Serving):
 
         dump = read_dump(Path(file))
         features = read_featureset(locate(featureset) if featureset else self.root / self.config.featureset)
-        absent = absent or absent_in(dump)
         try:
+            absent = absent or absent_in(dump)
             model = convert(dump, features, absent, rename or {})
         except InputError as error:
             raise InputError(str(error), file) from None

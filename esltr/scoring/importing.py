@@ -19,6 +19,8 @@ Absent = Literal["zero", "missing"]
 
 HUGE = 1e30
 """Above any real feature value."""
+LEARNT_SHARE = 0.1
+"""With this share of its splits sending a missing value the less usual way, a model has learnt from some."""
 
 
 def read_dump(path: Path) -> list[Json]:
@@ -45,9 +47,15 @@ def read_dump(path: Path) -> list[Json]:
 
 
 def absent_in(dump: Sequence[Json]) -> Absent:
-    """A model that never met a missing value sends it the same way at every split."""
-    ways = {node.get("missing") == node["yes"] for node in _splits(dump)}
-    return "missing" if len(ways) > 1 else "zero"
+    """A model that never met a missing value sends it one way, but for a few splits that rounding turned."""
+    ways = [node.get("missing") == node["yes"] for node in _splits(dump)]
+    fewer = min(ways.count(True), ways.count(False))
+    if 0 < fewer < LEARNT_SHARE * len(ways):
+        raise InputError(
+            "its trees do not tell what it was trained with where a feature did not match. "
+            "Say --absent zero, or --absent missing"
+        )
+    return "missing" if fewer else "zero"
 
 
 def convert(dump: Sequence[Json], features: FeatureSet, absent: Absent, rename: Mapping[str, str]) -> Model:

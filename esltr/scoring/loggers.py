@@ -26,6 +26,11 @@ class Logger(Protocol):
         """A row for each hit, and a column for each feature of the set."""
 
 
+def place_of(hit: Json) -> int:
+    """Which of a logger's `docs` a hit is."""
+    return int(hit["_score"]) - 1
+
+
 class NamedLogger:
     """The plugin's values without the plugin, and faster than its own log."""
 
@@ -35,7 +40,7 @@ class NamedLogger:
         self._named = NamedQueries(features)
 
     def request(self, params: Params, docs: Sequence[str]) -> Json:
-        return _lean(self._named.beside(among(docs), params), docs)
+        return _lean(self._named.beside(_numbered(docs), params), docs)
 
     def values(self, hits: Sequence[Json]) -> Matrix:
         return self._named.values(hits)
@@ -57,7 +62,7 @@ class PluginLogger:
             "params": {name: params[name] for name in self._features.params},
         }
         spec = {"name": "log", "named_query": "log", "missing_as_zero": True}
-        query = {"bool": {"filter": [among(docs), {"sltr": sltr}]}}
+        query = {"bool": {"must": _numbered(docs), "filter": {"sltr": sltr}}}
         return {**_lean(query, docs), "ext": {"ltr_log": {"log_specs": spec}}}
 
     def values(self, hits: Sequence[Json]) -> Matrix:
@@ -80,7 +85,7 @@ def logged(
 ) -> tuple[list[str], Matrix]:
     """Those of `docs` that the index has, in the same order, and their values."""
     reply = searches.one(logger.request(params, docs), {**logger.url_params, **url_params}) if docs else None
-    hits = {hit["_id"]: hit for hit in hits_of(reply or {})}
+    hits = {docs[place_of(hit)]: hit for hit in hits_of(reply or {})}
     found = [doc for doc in docs if doc in hits]
     return found, logger.values([hits[doc] for doc in found])
 
@@ -89,6 +94,20 @@ def among(docs: Sequence[str]) -> Json:
     return {"ids": {"values": docs}}
 
 
+def _numbered(docs: Sequence[str]) -> Json:
+    """A query that gives each document its place as its score, with a clause for each bit.
+
+    To give a hit's id, the cluster would unpack the stored document, which costs as much as many features.
+    """
+    places = {doc: place for place, doc in enumerate(docs, 1)}
+    bits = [1 << bit for bit in range(len(docs).bit_length())]
+    clauses = [
+        {"constant_score": {"filter": among([doc for doc in places if places[doc] & bit]), "boost": bit}}
+        for bit in bits
+    ]
+    return {"bool": {"should": clauses}}
+
+
 def _lean(query: Json, docs: Sequence[str]) -> Json:
     # Twice the size, so that an id which two indices of an alias hold cannot crowd out another.
-    return {"query": query, "size": 2 * len(docs), "_source": False, "track_total_hits": False}
+    return {"query": query, "size": 2 * len(docs), "stored_fields": "_none_", "track_total_hits": False}

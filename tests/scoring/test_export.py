@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from esltr import EsltrError
 from esltr.scoring.featureset import Feature, FeatureSet
-from esltr.scoring.importing import convert, read_dump
+from esltr.scoring.importing import absent_in, convert, read_dump
 from esltr.scoring.model import Model
 from esltr.training.fit import dump_of
 
@@ -66,3 +66,14 @@ def test_a_feature_that_the_set_lacks_is_named():
     renamed = FeatureSet((Feature("a1", {"match_all": {}}), *FEATURES.features[1:]))
     with pytest.raises(EsltrError, match=r"reads a, which the feature set lacks.*--rename a=a1"):
         convert(dump_of(grown(0)[0]), renamed, "zero", {})
+
+
+@pytest.mark.parametrize(("turned", "absent"), [(0, "zero"), (100, "zero"), (40, "missing"), (2, None)])
+def test_a_few_odd_splits_are_no_proof_of_missing_values(turned, absent):
+    leaves = [{"nodeid": 1, "leaf": 0}, {"nodeid": 2, "leaf": 1}]
+    dump = [{"yes": 1, "no": 2, "missing": 1 + (n < turned), "children": leaves} for n in range(100)]
+    if absent:
+        assert absent_in(dump) == absent
+    else:
+        with pytest.raises(EsltrError, match="Say --absent"):
+            absent_in(dump)
