@@ -87,10 +87,10 @@ class Node:
         settings = {**SETTINGS, "http.port": str(port), "path.data": "../data", **(settings or {})}
         command = [str(self.home / "bin" / self.engine), *(f"-E{k}={v}" for k, v in settings.items())]
         with self.log.open("wb") as log:
-            pid = psutil.Popen(
+            process = psutil.Popen(
                 command, stdout=log, start_new_session=True, **self._options(self.home, self.java_options)
-            ).pid
-        write_record(self.folder / "process.json", {"pid": pid, "port": port})
+            )
+        write_record(self.folder / "process.json", {"pid": process.pid, "born": _born(process), "port": port})
 
     def port(self) -> int | None:
         running = self._running()
@@ -116,7 +116,7 @@ class Node:
             with suppress(psutil.Error):
                 process = psutil.Process(record["pid"])
                 # After a reboot the same number may be another program's.
-                if _lives(process) and Path(process.cwd()) == self.home.resolve():
+                if _lives(process) and abs(_born(process) - record["born"]) < 1.5:
                     return process, record["port"]
         return None
 
@@ -156,6 +156,11 @@ def complaint(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip() and not line.startswith("\t")]
     causes = [line for line in lines if re.search(r"^(ERROR|Error|Caused by)|\w(Exception|Error)\b", line)]
     return (causes or ["it gave no reason, as when the system kills it for lack of memory"])[-1][:400]
+
+
+def _born(process: psutil.Process) -> float:
+    """In seconds since boot, which setting the clock does not change."""
+    return process.create_time() - psutil.boot_time()
 
 
 def _lives(process: psutil.Process) -> bool:

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import time
 import zipfile
 
 import psutil
@@ -13,7 +14,9 @@ from esltr.cli import main
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
 from esltr.core.errors import EsltrError
+from esltr.core.workspace import read_record, write_record
 from esltr.sandbox import engine, engine_native
+from esltr.sandbox.engine_process import Node
 from tests.servers.launch import free_port, open_folder, plugin_zip
 
 
@@ -80,3 +83,22 @@ def test_the_life_of_an_engine(cache):
         config.write("no.such.setting: 1\n")
     with pytest.raises(EsltrError, match=r"stopped while starting.*no\.such\.setting.*server\.log"):
         engine.up()
+
+
+def test_a_server_is_known_by_its_start_and_not_by_its_folder(tmp_path):
+    """A JVM leaves its folder for a moment as it starts. After a reboot, its number is another's."""
+    with open_folder() as folder:
+        node = Node(folder, tmp_path)
+        (node.home / "bin").mkdir(parents=True)
+        program = node.home / "bin" / "opensearch"
+        program.write_text("#!/bin/sh\ncd /\necho moved\nexec sleep 60\n")
+        program.chmod(0o755)
+        node.start(9)
+        while not node.log.read_text():
+            time.sleep(0.01)
+        record = read_record(folder / "process.json")
+        write_record(folder / "process.json", {**record, "born": record["born"] - 100})
+        assert node.port() is None
+        write_record(folder / "process.json", record)
+        assert node.port() == 9
+        node.stop()
