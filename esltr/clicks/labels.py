@@ -144,9 +144,7 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
 
 def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: Method) -> pa.RecordBatch:
     group, relevance = patterns.pair_group[first : first + pages.pairs], method.model.relevance(pages, fit)
-    groups = patterns.groups.take(group)
     columns = {
-        **{name: groups[name] for name in groups.column_names},
         "doc": patterns.docs[first : first + pages.pairs],
         "relevance": relevance,
         "grade": np.rint(TOP_GRADE * np.minimum(relevance / method.top, 1)).astype(np.int32),
@@ -155,7 +153,14 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "examinations": fit.examinations,
         "confidence": method.model.confidence(fit.examinations),
     }
-    return pa.record_batch(columns, schema=LABELS).take(np.lexsort((-relevance, group)))
+    # Pairs are already in the order of their groups, so the groups' columns need no sorting.
+    pairs, groups = (
+        pa.record_batch(columns).take(np.lexsort((-relevance, group))),
+        patterns.groups.take(group),
+    )
+    return pa.record_batch(
+        [(pairs if name in columns else groups)[name] for name in LABELS.names], schema=LABELS
+    )
 
 
 def _labels_of(shards: list[Shard]) -> Iterator[pa.RecordBatch]:
