@@ -1,7 +1,7 @@
 """`esltr.yaml`: the keys of a project."""
 
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -10,7 +10,7 @@ from esltr.core.documents import read_document
 from esltr.core.errors import InputError
 from esltr.core.settings import Settings
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
-from esltr.core.settings.labels import Column, LabelSettings, LogFormat
+from esltr.core.settings.labels import LabelSettings, LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.core.settings.training import LoggingSettings, TrainingSettings
 
@@ -62,12 +62,7 @@ class Config(Settings):
     @field_validator("log_format")
     @classmethod
     def _known_columns(cls, format: LogFormat, keys: ValidationInfo) -> LogFormat:
-        known = [*get_args(Column), *keys.data.get("params", ())]
-        for name in format.columns:
-            if name not in known:
-                raise ValueError(
-                    f"columns: '{name}' is neither a column nor under `params`: {', '.join(known)}"
-                )
+        format.check_columns(keys.data.get("params", ()))
         return format
 
     @field_validator("clicks", mode="before")

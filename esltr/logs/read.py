@@ -39,10 +39,15 @@ def open_log(
     Rows are parsed as they are scanned, so bad input is an InputError anywhere inside the block.
     What does not fit in memory goes to a scratch folder in `near`.
     """
+    format, params = format or LogFormat(), params or {}
+    try:
+        format.check_columns(params)
+    except ValueError as error:
+        raise InputError(str(error)) from None
     files = log_files(logs, root)
     with database(near) as (db, scratch):
         db.execute(MACROS)
-        log = SearchLog(db, scratch, format or LogFormat(), params or {})
+        log = SearchLog(db, scratch, format, params)
         files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
         shapes = {file: inspect(file, lambda row: bool(_layout(row, log.format))) for file in files}
         sources = {file: source for file, source in shapes.items() if source}

@@ -1,6 +1,7 @@
 import pytest
 
-from esltr import EsltrError, Project
+from esltr import EsltrError, Project, label
+from esltr.core.settings.labels import LogFormat
 
 FIVE_KEYS = """\
 cluster: http://localhost:9200/
@@ -73,3 +74,9 @@ def test_a_password_in_the_url_is_refused_and_not_repeated(tmp_path):
 def test_past_the_limits_a_file_is_refused(tmp_path, text, message):
     with pytest.raises(EsltrError, match=message):
         opened(tmp_path, text)
+
+
+def test_a_misspelt_column_is_refused_without_a_project_too(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"query": "a", "hits": ["x"], "clicks": ["x"]}\n')
+    with pytest.raises(EsltrError, match="'dock' is neither a column"):
+        label(tmp_path / "log.jsonl", tmp_path / "labels.csv", format=LogFormat(columns={"dock": "sku"}))

@@ -1,6 +1,7 @@
 """How click logs are read and turned into judgments."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -25,6 +26,15 @@ class LogFormat(Settings):
     """The values of `action_name` that are clicks on a result, in User Behavior Insights."""
     shuffle_groups: tuple[str, ...] = ("shuffle",)
     """The values of `group` whose results were shown in random order. The gateway's log names its own."""
+
+    def check_columns(self, params: Iterable[str]) -> None:
+        """Raise a `ValueError` if `columns` maps a name that is neither a column nor one of `params`."""
+        known = [*get_args(Column), *params]
+        for name in self.columns:
+            if name not in known:
+                raise ValueError(
+                    f"columns: '{name}' is neither a column nor under `params`: {', '.join(known)}"
+                )
 
 
 class LabelSettings(Settings):
