@@ -72,7 +72,8 @@ def run_demo(
         index = f"{FOLDER}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
     url = checked_url(cluster) if cluster else str(engine.up().url)
 
-    client, documents = Cluster(Endpoint.from_environment(url, None)), len(dict(collection.read_docs(corpus)))
+    client = Cluster(Endpoint.from_environment(url, None))
+    documents = len({doc for doc, _ in collection.read_docs(corpus)})
     # The name comes from the documents, so a whole index is an earlier demo's, and may be in use.
     if (client.request("GET", path_of(index, "_count"), allow=(404,)) or {}).get("count") != documents:
         collection.load(client, index, corpus)

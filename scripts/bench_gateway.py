@@ -114,8 +114,7 @@ def trained(folder, options):
     """A project with the default training's model, from the crowd's labels for 400 queries."""
     project = msrd.new_project(folder / "msrd", options.cluster, "--scorer", "plugin")
     write_truth(project / "crowd.jsonl", msrd.queries("log", 400))
-    config = (project / "esltr.yaml").read_text().replace("clicks: logs/*.jsonl", "judgments: crowd.jsonl")
-    (project / "esltr.yaml").write_text(config)
+    msrd.learn_from_crowd(project)
     return project, msrd.esltr(project, "run")["model"]
 
 

@@ -65,8 +65,7 @@ def mjolnir(project, seed):
 
 def from_crowd(project):
     other = shutil.copytree(project, project.with_name("crowd"))
-    config = (other / "esltr.yaml").read_text().replace("clicks: logs/*.jsonl", "judgments: crowd.jsonl")
-    (other / "esltr.yaml").write_text(config)
+    msrd.learn_from_crowd(other)
     return other, esltr(other, "run")["model"]
 
 

@@ -48,6 +48,12 @@ def new_project(folder, url, *options):
     return folder
 
 
+def learn_from_crowd(project):
+    """Make the project train on its crowd.jsonl, in place of clicks."""
+    config = project / "esltr.yaml"
+    config.write_text(config.read_text().replace("clicks: logs/*.jsonl", "judgments: crowd.jsonl"))
+
+
 def queries(split, count=LOGGED_QUERIES):
     """The crowd's labels for some queries of a split, spread evenly over its films."""
     truth = truth_of(read_judgments(data() / "msrd" / "movies-judgments.tsv.gz"))

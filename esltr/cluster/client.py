@@ -196,8 +196,11 @@ def _direct(endpoint: Endpoint) -> Send:
         try:
             reply = pool.urlopen(method, prefix + target, data, headers, retries=False, redirect=False)
         except urllib3.exceptions.HTTPError as error:
-            kinds = urllib3.exceptions.SSLError, urllib3.exceptions.ReadTimeoutError
-            raise _NoReplyError(error, *(isinstance(error, each) for each in kinds)) from None
+            raise _NoReplyError(
+                error,
+                tls=isinstance(error, urllib3.exceptions.SSLError),
+                timed_out=isinstance(error, urllib3.exceptions.ReadTimeoutError),
+            ) from None
         try:
             return reply.status, orjson.loads(reply.data)
         except orjson.JSONDecodeError:
@@ -217,11 +220,11 @@ def _through(client: OfficialClient) -> Send:
         except transport.ApiError as error:
             return error.meta.status, error.body
         except transport.TransportError as error:
-            cause, kinds = (
-                (*error.errors, error.message)[0],
-                (transport.TlsError, transport.ConnectionTimeout),
-            )
-            raise _NoReplyError(cause, *(isinstance(error, each) for each in kinds)) from None
+            raise _NoReplyError(
+                error.errors[0] if error.errors else error.message,
+                tls=isinstance(error, transport.TlsError),
+                timed_out=isinstance(error, transport.ConnectionTimeout),
+            ) from None
         return reply.meta.status, reply.body
 
     return send
