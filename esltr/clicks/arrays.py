@@ -50,4 +50,20 @@ def places_of(lengths: Ints) -> Ints:
 
 
 def sums(group: Ints, values: Floats | Flags, groups: int = 0) -> Floats:
-    return np.bincount(group, values, groups).astype(np.float64, copy=False)
+    totals = np.zeros(max(groups, group.max(initial=-1) + 1))
+    np.add.at(totals, group, values.astype(np.float64, copy=False))
+    return totals
+
+
+def order_of(numbers: Ints) -> Ints:
+    """A stable argsort of numbers below 2**31. To sort them with their places is several times as quick."""
+    return np.sort(numbers << 32 | np.arange(len(numbers))) & 0xFFFFFFFF
+
+
+def repeats(values: NDArray[np.integer]) -> Flags:
+    """Whether each value has come before."""
+    repeated = np.zeros(len(values), bool)
+    if not np.diff(np.sort(values)).all():
+        order = np.argsort(values, kind="stable")
+        repeated[order[1:]] = np.diff(values[order]) == 0
+    return repeated

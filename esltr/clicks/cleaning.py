@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.clicks.arrays import lengths_of, owners_of, sums
-from esltr.clicks.spool import ENDS_SESSION, REPEATED, ROBOT, Shard
+from esltr.clicks.arrays import lengths_of, owners_of
+from esltr.clicks.sessions import ENDS_SESSION, REPEATED, ROBOT
+from esltr.clicks.spool import Shard
 from esltr.core.settings.labels import LabelSettings
 
 Ledger = Counter[tuple[str, str]]
@@ -72,8 +73,7 @@ def _with_clicks(
 
     thresholds = (0,) if rules.textbook else rules.thresholds or (rules.settings.min_dwell,)
     level = SHORT + np.searchsorted(thresholds, dwell, side="right")
-    ends = (marks & ENDS_SESSION > 0) | chunk["session"].is_null().to_numpy(zero_copy_only=False)
-    level[(np.diff(search, append=-1) != 0) & ends[search]] = KEPT + len(thresholds)
+    level[(np.diff(search, append=-1) != 0) & (marks[search] & ENDS_SESSION > 0)] = KEPT + len(thresholds)
     clicks = np.sort(search << 32 | (rank - 1) * LEVELS + level)
     clicks = clicks[np.diff(clicks // LEVELS, append=-1) != 0]
     ledger["repeated clicks", "clicks"] += len(rank) - len(clicks)
@@ -95,8 +95,9 @@ def _with_clicks(
 
 
 def _collapsed(searches: pa.RecordBatch) -> pa.RecordBatch:
-    _, first, same = np.unique(searches["pattern"].to_numpy(), return_index=True, return_inverse=True)
-    time = np.full(len(first), NEVER)
-    np.minimum.at(time, same, searches["time"].to_numpy())
-    kept = searches.drop_columns(["time", "weight"]).take(first).append_column("time", pa.array(time))
-    return kept.append_column("weight", pa.array(sums(same, searches["weight"].to_numpy())))
+    order = np.argsort(pattern := searches["pattern"].to_numpy())
+    first = np.flatnonzero(np.diff(pattern[order], prepend=~pattern[order[:1]]))
+    kept = searches.drop_columns(["time", "weight"]).take(order[first])
+    for name, merge in ("time", np.minimum), ("weight", np.add):
+        kept = kept.append_column(name, pa.array(merge.reduceat(searches[name].to_numpy()[order], first)))
+    return kept

@@ -14,6 +14,8 @@ from esltr.clicks.patterns import Pages
 
 TEXTBOOK_PERSEVERANCE, TEXTBOOK_STEPS = 0.9, 40
 MAX_STEPS = 1000
+STRIDE, MOMENTUM, HASTY_STEPS = 1.5, 0.1, 25
+"""The first steps overshoot, which halves their number. Any further ones are plain, and sure to converge."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Tails:
         self._last_click = pages.pair[start[self._clicked] - 1]
         self._returns = pages.clicks - sums(self._last_click, self._weight[self._clicked], pages.pairs)
         self._has_tail = tail[self._clicked] > 0
+        self._clicked_to_the_end = self._weight[self._clicked][~self._has_tail].sum()
         self._reaching = np.searchsorted(-tail, -np.arange(tail.max(initial=0)))
         self._depths = [
             slice(at, at + n) for at, n in zip(starts_of(self._reaching), self._reaching, strict=True)
@@ -87,7 +90,7 @@ class Tails:
     def expect(self, a: Floats, s: Floats, gamma: float) -> Expected:
         # Going up: `quiet` is P(no click from here down | this is examined), and each result's cell
         # becomes P(the next is examined | this is, and no click follows).
-        cells, quiet = (1 - a)[self._pair], np.ones(len(self._weight))
+        cells, quiet = (1 - a).take(self._pair), np.ones(len(self._weight))
         for depth, n in zip(self._depths[::-1], self._reaching[::-1], strict=True):
             goes_on = gamma * quiet[:n]
             either = goes_on + (1 - gamma)
@@ -102,9 +105,7 @@ class Tails:
         for depth, n in zip(self._depths, self._reaching, strict=True):
             cells[depth], reading = reading[:n], reading[:n] * cells[depth]
         examinations = self._surely_examined + sums(self._pair, cells, len(a))
-        ends = (
-            cells[self._bottom].sum() + np.where(self._has_tail, satisfied, self._weight[self._clicked]).sum()
-        )
+        ends = cells.take(self._bottom).sum() + (satisfied * self._has_tail).sum() + self._clicked_to_the_end
         total = examinations.sum()
         return Expected(
             examinations,
@@ -122,17 +123,17 @@ def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolera
     Trials of `a` are only the examinations, and trials of `s` only the clicks after which it made a
     difference. That has the paper's fixed point, and reaches it in fewer steps.
     """
-    tails, none = Tails(pages), np.zeros(pages.pairs)
-    a, s = attraction.updated(pages.clicks, pages.views), satisfaction.updated(none, none)
-    steps, moved = 0, np.inf
-    while moved > tolerance and steps < MAX_STEPS:
-        expected, before = tails.expect(a, s, gamma), (a, s)
+    tails, move = Tails(pages), np.zeros((2, pages.pairs))
+    at = np.stack([attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)])
+    for steps in range(1, MAX_STEPS + 1):
+        expected = tails.expect(at[0], at[1], gamma)
         a = attraction.updated(pages.clicks, expected.examinations)
         s = satisfaction.updated(expected.stops, expected.stops + expected.returns)
-        steps, moved = (
-            steps + 1,
-            max(np.abs(a - before[0]).max(initial=0), np.abs(s - before[1]).max(initial=0)),
-        )
+        step = np.stack([a, s]) - at
+        if np.abs(step).max(initial=0) <= tolerance:
+            break
+        move = STRIDE * step + MOMENTUM * move if 1 < steps < HASTY_STEPS else step
+        at = np.clip(at + move, 1e-12, 1 - 1e-12)
     return Fit(a, s, expected.examinations, steps)
 
 

@@ -136,7 +136,7 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
         "searches_used": int(patterns.pages.weight.sum()),
         "clicks_used": clicks,
         "spellings": len(patterns.spellings),
-        "queries": len(np.unique(patterns.pair_group)),
+        "queries": int(np.count_nonzero(np.bincount(patterns.pair_group))),
         "labels": int(first),
     }
     return ledger, counts, steps
@@ -153,11 +153,10 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "examinations": fit.examinations,
         "confidence": method.model.confidence(fit.examinations),
     }
-    # Pairs are already in the order of their groups, so the groups' columns need no sorting.
-    pairs, groups = (
-        pa.record_batch(columns).take(np.lexsort((-relevance, group))),
-        patterns.groups.take(group),
-    )
+    # Pairs are already in the order of their groups. One sort of complex numbers gains by that, as a
+    # lexsort would not, and the groups' columns need no sorting.
+    order = np.argsort(group - 1j * relevance, kind="stable")
+    pairs, groups = pa.record_batch(columns).take(order), patterns.groups.take(group)
     return pa.record_batch(
         [(pairs if name in columns else groups)[name] for name in LABELS.names], schema=LABELS
     )

@@ -15,8 +15,10 @@ from esltr.clicks.arrays import (
     Ints,
     encoded,
     lengths_of,
+    order_of,
     owners_of,
     places_of,
+    repeats,
     starts_of,
     sums,
     unpacked,
@@ -108,7 +110,8 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
     keys = typed if rules.textbook else keys_of(typed, rules.language)
     leader = _leaders(searches, spelling, encoded(keys)[0], rules.settings.min_overlap)
     params, sets = _ranked(searches["params"])
-    names, group = np.unique(leader[spelling] << 32 | params, return_inverse=True)
+    group, distinct = _ranked(leader[spelling] << 32 | params)
+    names = distinct.to_numpy()
     volume = sums(group, searches["weight"].to_numpy())
     first_seen = np.full(len(names), NEVER)
     np.minimum.at(first_seen, group, searches["time"].to_numpy())
@@ -122,7 +125,7 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
     least = rules.settings.min_searches
     if least > 1:
         ledger[f"queries searched fewer than {least} times", "searches"] += int(volume[volume < least].sum())
-    order = np.argsort(group, kind="stable")
+    order = order_of(group)
     order = order[volume[group[order]] >= least]
     searches, group = searches.drop_columns(["query", "params"]).take(order), group[order]
     pages, pair_group, docs = _pages(searches, group, rules, ledger)
@@ -137,9 +140,9 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
     )
 
 
-def _ranked(texts: pa.Array) -> tuple[Ints, pa.Array]:
-    """Like `encoded`, but in alphabetical order."""
-    number, distinct = encoded(texts)
+def _ranked(values: pa.Array | Ints) -> tuple[Ints, pa.Array]:
+    """Like `encoded`, but in rising order."""
+    number, distinct = encoded(values)
     order = pc.sort_indices(distinct).to_numpy()
     return np.argsort(order)[number], distinct.take(order)
 
@@ -167,7 +170,7 @@ def _pages(
     if length.max(initial=0) > deepest:
         faults[f"results below rank {deepest}"] = places_of(length) >= deepest
     if not rules.textbook:
-        faults["repeated hits"] = _repeats(page << 32 | doc)
+        faults["repeated hits"] = repeats(page << 32 | doc)
     kept = np.ones(len(doc), bool)
     for rule, faulty in faults.items():
         ledger[rule, "results"] += int(weight[page[faulty & kept]].sum())
@@ -182,11 +185,3 @@ def _pages(
     pair, distinct = encoded(group[page] << 32 | doc)
     names = distinct.to_numpy()
     return Pages(weight, length, pair, level, len(names)), names >> 32, docs.take(names & 0xFFFFFFFF)
-
-
-def _repeats(values: Ints) -> Flags:
-    repeated = np.zeros(len(values), bool)
-    if not np.diff(np.sort(values)).all():
-        order = np.argsort(values, kind="stable")
-        repeated[order[1:]] = np.diff(values[order]) == 0
-    return repeated

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
 from esltr.clicks.grouping import check_language, keys_of
+from esltr.clicks.sessions import VISITS, marks_of, visits_in
 from esltr.core.progress import task
 from esltr.logs.database import literals
 from esltr.logs.searchlog import SearchLog
@@ -21,9 +22,6 @@ HITS_A_SHARD = 2_500_000
 HITS_A_SAMPLE = 500_000
 SHARDS = 100
 """Small shards are quicker to work on, but each opens every file. So only a huge log gets more than these."""
-
-REPEATED, ROBOT, ENDS_SESSION = 1, 2, 4
-"""What is known of a search only from the rest of its session."""
 
 
 @dataclass(frozen=True)
@@ -95,36 +93,33 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spo
             hash(query, params, hits, shuffled) AS page, if(session IS NULL, NULL, hash(session)) AS session,
             hash(session, time, page, ranks) AS event, coalesce(list_max(ranks) > 0, false) AS clicked
         FROM searches"""
-    writer = log.db.cursor()
-    writer.execute("""CREATE TABLE visits
-        (row BIGINT, session UBIGINT, time BIGINT, line BIGINT, event UBIGINT, clicked BOOLEAN)""")
     bounds, hits, searches = [], np.zeros(BUCKETS, np.int64), 0
-    with task("Reading the log") as advance:
-        for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
-            batch = batch.append_column("row", pa.array(np.arange(searches, searches + len(batch))))
-            if batch["session"].null_count < len(batch):
-                visits = batch.select(["row", "session", "time", "line", "event", "clicked"])
-                writer.from_arrow(visits).filter("session IS NOT NULL").insert_into("visits")
+    visits = log.scratch / "visits.arrow"
+    with task("Reading the log") as advance, pa.ipc.new_stream(visits, VISITS) as aside:
+        for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH), aside)):
             bucket = _buckets(batch["query"], language)
             order = np.argsort(bucket, kind="stable")
             bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
             hits += np.bincount(bucket, batch["length"].to_numpy(), BUCKETS).astype(np.int64)
-            batch = batch.drop_columns(["line", "event", "clicked"]).take(order)
             with pa.ipc.new_file(log.scratch / f"{file}.arrow", batch.schema) as written:
-                written.write_batch(batch)
+                written.write_batch(batch.take(order))
             searches += len(batch)
             advance(len(batch))
-        np.save(log.scratch / "marks.npy", _marks(log, searches, max_session_searches))
+    np.save(log.scratch / "marks.npy", marks_of(visits, searches, max_session_searches))
     return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits)
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """A file's worth at a time, with `hits` packed and their `length` beside them."""
-    waiting, size = [], 0
-    for batch in batches:
-        hits, rest = batch["hits"], batch.drop_columns("hits")
+def _gathered(
+    batches: Iterable[pa.RecordBatch], aside: pa.RecordBatchStreamWriter
+) -> Iterator[pa.RecordBatch]:
+    """A file's worth at a time, with `hits` packed. What only sessions need is written `aside`."""
+    waiting, size, rows = [], 0, 0
+    for read in batches:
+        batch, rows = read.append_column("row", pa.array(np.arange(rows, rows + len(read)))), rows + len(read)
+        aside.write_batch(visits_in(batch))
+        hits, rest = batch["hits"], batch.drop_columns(["hits", "session", "line", "event", "clicked"])
         waiting.append(rest.append_column("hits", packed(hits)).append_column("length", lengths_of(hits)))
-        size += waiting[-1].nbytes
+        size += waiting[-1].get_total_buffer_size()
         if size >= BYTES_A_FILE:
             yield pa.concat_batches(waiting)
             waiting, size = [], 0
@@ -136,22 +131,3 @@ def _buckets(queries: pa.Array, language: str) -> NDArray[np.uint16]:
     number, distinct = encoded(queries)
     keys = keys_of(distinct, language).cast(pa.binary()).to_pylist()
     return (np.fromiter(map(zlib.crc32, keys), np.int64, len(keys)) % BUCKETS).astype(np.uint16)[number]
-
-
-def _marks(log: SearchLog, searches: int, most: int) -> NDArray[np.uint8]:
-    marks = np.zeros(searches, np.uint8)
-
-    def mark(flag: int, select: str) -> None:
-        for batch in log.db.sql(select).to_arrow_reader():
-            marks[batch.column(0).to_numpy()] |= flag
-
-    log.db.execute("""CREATE TABLE repeats AS SELECT row FROM visits JOIN (
-            SELECT event, min(row) AS first FROM visits WHERE time IS NOT NULL
-            GROUP BY event HAVING count(*) > 1) USING (event) WHERE row > first;
-        CREATE VIEW once AS FROM visits ANTI JOIN repeats USING (row)""")
-    mark(REPEATED, "FROM repeats")
-    robots = f"SELECT session FROM once GROUP BY session HAVING count(*) > {most}"
-    mark(ROBOT, f"SELECT row FROM visits SEMI JOIN ({robots}) USING (session)")
-    moment = f"coalesce(time, 0)::HUGEINT * {2**48} + coalesce(line, row)"
-    mark(ENDS_SESSION, f"SELECT arg_max(row, {moment}) FROM once WHERE clicked GROUP BY session")
-    return marks

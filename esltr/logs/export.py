@@ -35,8 +35,8 @@ def topics_of(qrels: Path) -> Path:
 
 
 def _parquet(path: Path, batches: Batches) -> None:
-    repeating = ["query", "group", "params"]
-    with replacing(path) as draft, pq.ParquetWriter(draft, LABELS, use_dictionary=repeating) as written:
+    options = {"use_dictionary": ["query", "group", "params"], "write_statistics": False}
+    with replacing(path) as draft, pq.ParquetWriter(draft, LABELS, **options) as written:
         for batch in batches:
             written.write_batch(batch)
 

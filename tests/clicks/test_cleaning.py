@@ -2,6 +2,7 @@
 
 import pytest
 
+from esltr.clicks import sessions, spool
 from tests.logs import files
 from tests.logs.files import as_csv, labelled, ledger, save
 
@@ -111,6 +112,21 @@ def test_the_last_click_of_a_session_stays_however_short(cleaned):
 
 def test_without_times_the_order_of_the_file_tells_the_last_click(cleaned):
     assert cleaned(*(search(doc, dwell=[1], session="s") for doc in "cab"))[0]["b"] == (3, 1)
+
+
+def test_sessions_that_span_files_and_scans_stay_whole(cleaned, monkeypatch):
+    rows = [
+        search(doc, dwell=[1], session=f"s{session}", second=second)
+        for second, doc in [(2, "b"), (1, "a"), (2, "b")]
+        for session in range(20)
+    ]
+    rows += [search("c", dwell=[1])] * 3 + [search("a", session="robot")] * 51
+    monkeypatch.setattr(sessions, "SEARCHES_A_PART", 10)
+    monkeypatch.setattr(spool, "SEARCHES_A_BATCH", 7)
+    monkeypatch.setattr(spool, "BYTES_A_FILE", 1)
+    counts, removed = cleaned(*rows)
+    assert counts == {"a": (43, 0), "b": (43, 20), "c": (43, 3)}
+    assert sorted(removed.values()) == [20, 20, 51]
 
 
 def test_a_second_visit_that_is_long_keeps_the_click(cleaned):

@@ -1,0 +1,56 @@
+"""What is known of a search only from the rest of its session."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from esltr.clicks.arrays import encoded, repeats
+
+REPEATED, ROBOT, ENDS_SESSION = 1, 2, 4
+SEARCHES_A_PART = 2_000_000
+
+VISITS = pa.schema(
+    {
+        "row": pa.int64(),
+        "session": pa.uint64(),
+        "time": pa.int64(),
+        "line": pa.int64(),
+        "event": pa.uint64(),
+        "clicked": pa.bool_(),
+    }
+)
+"""The searches that have a session, in the log's order. Equal events are one search, if it has a time."""
+
+
+def visits_in(searches: pa.RecordBatch) -> pa.RecordBatch:
+    visits, session = searches.select(VISITS.names), searches["session"]
+    return visits.filter(session.is_valid()) if session.null_count else visits
+
+
+def marks_of(visits: Path, searches: int, most: int) -> NDArray[np.uint8]:
+    """The marks of each row of a log. Each scan takes some whole sessions, so that memory is bounded."""
+    marks, parts = np.full(searches, ENDS_SESSION, np.uint8), math.ceil(searches / SEARCHES_A_PART)
+    for part in range(parts):
+        with pa.OSFile(str(visits)) as file:
+            batches = pa.ipc.open_stream(file)
+            whole = pa.concat_batches([b.filter(b["session"].to_numpy() % parts == part) for b in batches])
+        marks[whole["row"].to_numpy()] = _marks(whole, most)
+    return marks
+
+
+def _marks(visits: pa.RecordBatch, most: int) -> NDArray[np.uint8]:
+    """A session ends with its latest search that has a click."""
+    (session, sessions), row = encoded(visits["session"]), visits["row"]
+    repeated = repeats(visits["event"].to_numpy()) & visits["time"].is_valid().to_numpy(zero_copy_only=False)
+    robot = (np.bincount(session[~repeated], minlength=len(sessions)) > most)[session]
+    marks: NDArray[np.uint8] = repeated * np.uint8(REPEATED) | robot * np.uint8(ROBOT)
+    ends = np.flatnonzero(visits["clicked"].to_numpy(zero_copy_only=False) & ~repeated)
+    for column in visits["time"].fill_null(0), visits["line"].fill_null(row), row:
+        moment, latest = column.to_numpy()[ends], np.full(len(sessions), np.iinfo(np.int64).min)
+        np.maximum.at(latest, session[ends], moment)
+        ends = ends[moment == latest[session[ends]]]
+    marks[ends] |= ENDS_SESSION
+    return marks
