@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from esltr.clicks import dbn
-from esltr.clicks.arrays import Floats, sums
+from esltr.clicks.arrays import Floats, Ints, sums
 from esltr.clicks.patterns import Pages
+from esltr.clicks.trust import Trust
 
 MAX_STEPS, TOLERANCE = 200, 2e-4
 SATISFACTION_STRENGTH = 2.0
@@ -14,6 +15,8 @@ STRENGTHS = (1.0, 20.0)
 """The least and the most examinations that the prior of attractiveness can be worth."""
 CREDIT = 0.25
 """The searches' worth of its rank's clicks that a label is given without evidence."""
+DBN_SHARE = 0.25
+"""Of a label. The rest is corrected for trust, but tells no poor results apart, and knows no satisfaction."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class ClickModel:
     """The mean of its prior."""
     click_rates: tuple[float, ...] = ()
     """For each rank."""
+    trust: Trust | None = None
 
     def fit(self, pages: Pages, tolerance: float) -> dbn.Fit:
         attraction = dbn.Beta(self.attractiveness, self.strength)
@@ -36,17 +40,18 @@ class ClickModel:
         return dbn.fit(pages, attraction, satisfaction, self.perseverance, tolerance)
 
     def relevance(self, pages: Pages, fit: dbn.Fit) -> Floats:
-        """Attractiveness times satisfaction, without the share of attractiveness that is only the prior's.
+        """Attractiveness times satisfaction, blended with the same corrected for trust.
 
-        That share would put a result which nobody saw above one that many saw and a few chose. In its place
-        goes a small credit by rank: enough to order the results without clicks, too little to teach a model
-        the old ranker.
+        The share of attractiveness that is only the prior's is left out. It would put a result which nobody
+        saw above one that many saw and a few chose. In its place goes a small credit by rank: enough to order
+        the results without clicks, too little to teach a model the old ranker.
         """
-        if not self.click_rates:
+        if not self.trust:
             return fit.attractiveness * fit.satisfaction
-        rates = np.take(self.click_rates, pages.rank, mode="clip")
-        credit = CREDIT * pages.by_pair(pages.shown * rates) / pages.views
-        return (pages.clicks + credit) / (fit.examinations + self.strength) * fit.satisfaction
+        by_rank, rank = _by_rank(pages, self.click_rates)
+        plain = (pages.clicks + CREDIT * by_rank / pages.views) / (fit.examinations + self.strength)
+        corrected = self.trust.attractiveness(pages.clicks, fit.examinations, rank)
+        return DBN_SHARE * plain * fit.satisfaction + (1 - DBN_SHARE) * corrected * self.satisfaction
 
     def confidence(self, examinations: Floats) -> Floats:
         """The share of the posterior's attractiveness that comes from the log and not from the prior."""
@@ -74,9 +79,16 @@ def learn(pages: Pages) -> ClickModel:
     rates = dbn.FLAT.updated(
         sums(pages.rank, pages.shown * pages.clicked, 1), sums(pages.rank, pages.shown, 1)
     )
-    return ClickModel(
-        float(gamma), mean, strength, satisfaction, tuple(np.minimum.accumulate(rates).tolist())
-    )
+    click_rates = tuple(np.minimum.accumulate(rates).tolist())
+    trust = Trust.learnt(clicks, expected.examinations, _by_rank(pages, click_rates)[1])
+    return ClickModel(float(gamma), mean, strength, satisfaction, click_rates, trust)
+
+
+def _by_rank(pages: Pages, click_rates: tuple[float, ...]) -> tuple[Floats, Ints]:
+    """For each pair: the clicks that its ranks alone would bring it, and the mean rank of those clicks."""
+    clicks = pages.shown * np.take(click_rates, pages.rank, mode="clip")
+    total = pages.by_pair(clicks)
+    return total, np.rint(pages.by_pair(clicks * pages.rank) / total).astype(np.int64)
 
 
 def _mean(successes: Floats, trials: Floats, strength: float) -> float:

@@ -19,12 +19,12 @@ STEP, PATIENCE = 10, 8
 ROWS_A_THREAD = 150_000
 
 DEFAULTS: Json = {
-    "max_depth": 4,
+    "max_depth": 5,
     "eta": 0.1,
     "min_child_weight": 1.0,
     "subsample": 0.5,
-    "colsample_bynode": 0.5,
-    "lambda": 1.0,
+    "colsample_bynode": 0.3,
+    "lambda": 5.0,
 }
 _FIXED: Json = {
     "objective": "rank:ndcg",

@@ -1,0 +1,61 @@
+"""The clicks that a rank draws whatever it shows.
+
+Searchers trust the top ranks, and do not skim just as the DBN says. So at each rank the pairs are split into a
+poor and a good kind, as a mixture of two binomials, and a pair is measured between the rates of the two.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from esltr.clicks.arrays import Floats, Ints, sums
+
+RANKS = 10
+"""Deeper ranks count as the last of these."""
+STEPS = 30
+POOLED_PAIRS = 5
+"""Each rank's rates lean to those of all ranks, as much as this many well-examined pairs would pull them."""
+WELL_EXAMINED = 10
+LEAST_CONTRAST = 0.25
+"""As a share of the good rate. Where the kinds hardly differ, noise would otherwise be magnified."""
+DOUBT = 1.5
+"""In clicks. It draws a pair with little evidence towards 0."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Clicks for each examination."""
+
+    poor: tuple[float, ...]
+    """For each rank."""
+    good: tuple[float, ...]
+    good_overall: float
+
+    @classmethod
+    def learnt(cls, clicks: Floats, examinations: Floats, rank: Ints) -> "Trust":
+        """By EM, from each pair's counts and usual rank. No pair weighs much more than a well-examined one."""
+        seen = examinations >= 1
+        clicks, misses, rank = clicks[seen], (examinations - clicks)[seen], rank[seen].clip(max=RANKS - 1)
+        weight, pairs = 1 / (clicks + misses + WELL_EXAMINED), np.bincount(rank, minlength=RANKS)
+        hits, trials = weight * clicks, weight * (clicks + misses)
+
+        def rates(share: Floats) -> tuple[Floats, float]:
+            found, tried = sums(rank, share * hits, RANKS), sums(rank, share * trials, RANKS)
+            overall = (found.sum() + 0.01) / (tried.sum() + 0.02)
+            return (found + POOLED_PAIRS * overall) / (tried + POOLED_PAIRS), overall
+
+        is_good = np.where(hits > trials * rates(np.ones(len(rank)))[0][rank], 0.9, 0.1)
+        for _ in range(STEPS):
+            (poor, _), (good, overall) = rates(1 - is_good), rates(is_good)
+            share = (sums(rank, is_good, RANKS) + 1) / (pairs + 2)
+            by_click, by_miss, before = np.log([good / poor, (1 - good) / (1 - poor), share / (1 - share)])
+            odds = clicks * by_click.take(rank) + misses * by_miss.take(rank) + before.take(rank)
+            is_good = (1 + np.tanh(odds / 2)) / 2
+        return cls(tuple(poor.tolist()), tuple(good.tolist()), float(overall))
+
+    def attractiveness(self, clicks: Floats, examinations: Floats, rank: Ints) -> Floats:
+        """Near 0 for a pair of the poor kind, and near `good_overall` for one of the good, at any rank."""
+        poor, good = (np.take(rates, rank, mode="clip") for rates in (self.poor, self.good))
+        contrast = np.maximum(good - poor, LEAST_CONTRAST * good)
+        lift = (clicks - poor * examinations) / (contrast * examinations + DOUBT)
+        return np.clip(lift * self.good_overall, 0, 1)
