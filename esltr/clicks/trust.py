@@ -1,7 +1,7 @@
 """The clicks that a rank draws whatever it shows.
 
-Searchers trust the top ranks, and do not skim just as the DBN says. So at each rank the pairs are split into a
-poor and a good kind, as a mixture of two binomials, and a pair is measured between the rates of the two.
+Searchers trust the top ranks, and do not skim just as the DBN says. So the pairs at each rank are split into
+a poor and a good kind, as a mixture of two binomials, and a pair is measured between the rates of the two.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Trust:
 
     @classmethod
     def learnt(cls, clicks: Floats, examinations: Floats, rank: Ints) -> "Trust":
-        """By EM, from each pair's counts and usual rank. No pair weighs much more than a well-examined one."""
+        """By EM, from each pair's counts and usual rank. No pair weighs much more than the rest."""
         seen = examinations >= 1
         clicks, misses, rank = clicks[seen], (examinations - clicks)[seen], rank[seen].clip(max=RANKS - 1)
         weight, pairs = 1 / (clicks + misses + WELL_EXAMINED), np.bincount(rank, minlength=RANKS)

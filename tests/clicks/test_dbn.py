@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from esltr.clicks import dbn, heldout, spool
+from esltr.clicks import dbn, heldout, priors, spool
 from esltr.clicks.cleaning import KEPT
 from esltr.clicks.patterns import Pages
 from scripts import public_logs
@@ -133,19 +133,23 @@ def test_labels_agree_with_the_grades_of_clara2(data, tmp_path):
     assert public_logs.agreement(labels, labels["relevance"].to_numpy(), grades) >= 0.48
 
 
-def test_the_default_recovers_a_simulator_better_than_the_textbook(tmp_path):
+def test_the_default_recovers_a_simulator_better_than_the_textbook(tmp_path, monkeypatch):
     world = World.graded(500)
     log = world.log(30_000, "dbn", shuffled=0.3)
     (default, labels), (textbook, theirs) = (
         labels_of(log, tmp_path, textbook=each) for each in (False, True)
     )
-    error, their_error = (
-        abs(each["relevance"].to_numpy() - world.relevance[world.place(each)]) for each in (labels, theirs)
+    monkeypatch.setattr(priors, "DBN_SHARE", 1)
+    error, uncorrected, their_error = (
+        abs(each["relevance"].to_numpy() - world.relevance[world.place(each)])
+        for each in (labels, labels_of(log, tmp_path)[1], theirs)
     )
-    assert np.mean(error**2) < np.mean(their_error**2) / 2
+    assert np.mean(uncorrected**2) < np.mean(their_error**2) / 2
+    assert np.mean(error**2) < np.mean(their_error**2) / 1.5  # these searchers have no trust to correct
     assert default.model.perseverance == pytest.approx(0.75, abs=0.03)
     sure = labels["confidence"].to_numpy() > 0.9
-    assert error[sure].mean() < error[~sure].mean() / 1.5
+    assert uncorrected[sure].mean() < uncorrected[~sure].mean() / 1.5
+    assert error[sure].mean() < error[~sure].mean()
     ours = default.held_out
     assert ours.dbn.log_likelihood > max(ours.rank_only.log_likelihood, textbook.held_out.dbn.log_likelihood)
     assert 1 < ours.dbn.perplexity < ours.rank_only.perplexity

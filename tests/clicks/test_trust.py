@@ -1,0 +1,55 @@
+"""The correction for clicks that come from a result's rank, against planted rates."""
+
+import numpy as np
+import pytest
+
+from esltr.clicks import priors
+from esltr.clicks.trust import Trust
+from scripts.click_logs import World
+from tests.clicks.test_dbn import labels_of
+
+POOR, GOOD = np.array([0.4, 0.2, 0.1]), np.array([0.7, 0.6, 0.4])
+
+
+def test_the_rates_of_each_rank_are_found_and_taken_out():
+    random = np.random.default_rng(0)
+    rank, examinations = random.integers(3, size=9000), random.integers(1, 200, 9000)
+    good = random.random(9000) < np.array([0.8, 0.4, 0.1])[rank]
+    clicks = random.binomial(examinations, np.where(good, GOOD[rank], POOR[rank])).astype(float)
+    trust = Trust.learnt(clicks, examinations.astype(float), rank)
+    assert trust.poor[:3] == pytest.approx(POOR, abs=0.02)
+    assert trust.good[:3] == pytest.approx(GOOD, abs=0.02)
+    found = trust.attractiveness(clicks, examinations, rank) / trust.good_overall
+    for at in range(3):
+        sure = (rank == at) & (examinations > 100)
+        assert found[sure & good].mean() == pytest.approx(1, abs=0.07)
+        assert found[sure & ~good].mean() < 0.07
+
+
+def test_a_poor_first_result_is_below_a_good_fifth(tmp_path, monkeypatch):
+    world = World.binary(500)
+    log = world.log(200_000, "trust")
+
+    def good_fifth_over_poor_first():
+        labels = labels_of(log, tmp_path)[1]
+        relevance = np.zeros(world.relevance.shape)
+        relevance[world.place(labels)] = labels["relevance"].to_numpy()
+        first, fifth = relevance[world.relevance[:, 0] == 0, 0], relevance[world.relevance[:, 4] == 1, 4]
+        return np.median(fifth) / np.median(first)
+
+    corrected = good_fifth_over_poor_first()
+    monkeypatch.setattr(priors, "DBN_SHARE", 1)
+    assert corrected > 4 > 2.5 > good_fifth_over_poor_first()
+
+
+@pytest.mark.parametrize(
+    ("clicks", "examinations"),
+    [([], []), ([0, 0], [0.1, 0.2]), ([0, 0], [9, 9]), ([9, 9], [9, 9]), ([3e8, 3e8 + 1e5], [1e9, 1e9])],
+    ids=["no pairs", "unseen", "no clicks", "only clicks", "one kind"],
+)
+def test_logs_without_two_kinds_give_numbers_in_the_order_of_their_clicks(clicks, examinations):
+    counts = np.array(clicks, float), np.array(examinations, float), np.zeros(len(clicks), int)
+    found = Trust.learnt(*counts).attractiveness(*counts)
+    assert ((found >= 0) & (found <= 1)).all()
+    assert (np.diff(found) >= 0).all()
+    assert np.diff(found).sum() < 0.01
