@@ -12,12 +12,10 @@ import numpy as np
 import pyarrow as pa
 import requests
 import xgboost
-from msrd import esltr
 
 from esltr import Project
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import matrix_of, read_table
-from esltr.sandbox.collection import write_truth
 from esltr.scoring.latency import latencies
 from esltr.training.dataset import Dataset
 from esltr.training.metrics import Difference
@@ -73,9 +71,7 @@ def large_model(project):
 
 
 def latency(project):
-    write_truth(project.root / "crowd.jsonl", msrd.queries("log"))
-    bench_ranking.simulate(project.root, "position", 0)
-    names = {"default": esltr(project.root, "run")["model"], "large": large_model(project)}
+    names = {"default": msrd.model_from_clicks(project.root), "large": large_model(project)}
     models, truth = (
         {key: project.models.load(name) for key, name in names.items()},
         msrd.queries("test", 1000),

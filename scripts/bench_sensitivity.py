@@ -13,25 +13,15 @@ from tempfile import TemporaryDirectory
 
 import msrd
 import numpy as np
-from msrd import esltr
 from scipy.stats import norm
 
 from esltr import Project
 from esltr.live import draft
-from esltr.sandbox.collection import write_truth
 from esltr.sandbox.searchers import browse
 
 SEARCHERS = ("position", "cascade", "trust")
 PAGE, VISITS = 10, 10
 Z = norm.ppf(0.975) + norm.ppf(0.8)
-
-
-def trained(folder, options):
-    project = msrd.new_project(folder, options.cluster)
-    write_truth(project / "crowd.jsonl", msrd.queries("log"))
-    (project / "logs").mkdir(exist_ok=True)
-    esltr(project, "simulate", "--judgments", "crowd.jsonl", "--searches", 100_000, "-o", "logs/clicks.jsonl")
-    return project, esltr(project, "run")["model"]
 
 
 def visits(searcher, page, wanted, seed):
@@ -69,7 +59,8 @@ def split(cases, searcher):
 
 
 def main(folder, options):
-    where, model = (options.project, None) if options.project else trained(folder, options)
+    where = options.project or msrd.new_project(folder, options.cluster)
+    model = None if options.project else msrd.model_from_clicks(where)
     project, truth = Project(where), msrd.queries("test", options.queries)
     a, b = (
         [found.hits for found in project.search(list(truth), ranker, PAGE).results]

@@ -48,6 +48,14 @@ def new_project(folder, url, *options):
     return folder
 
 
+def model_from_clicks(project):
+    """The model that `esltr run` trains on 100,000 simulated searches."""
+    collection.write_truth(project / "crowd.jsonl", queries("log"))
+    (project / "logs").mkdir(exist_ok=True)
+    esltr(project, "simulate", "--judgments", "crowd.jsonl", "--searches", 100_000, "-o", "logs/clicks.jsonl")
+    return esltr(project, "run")["model"]
+
+
 def learn_from_crowd(project):
     """Make the project train on its crowd.jsonl, in place of clicks."""
     config = project / "esltr.yaml"

@@ -67,6 +67,11 @@ def log_files(logs: Logs, root: Path = Path()) -> list[Path]:
     return find_files([name for name in logs if str(name) not in indexed(logs)], root)
 
 
+def check_not_a_log(output: str | PathLike[str], logs: Logs, root: Path = Path()) -> None:
+    if Path(output).resolve() in {file.resolve() for file in log_files(logs, root)}:
+        raise InputError("this is one of the logs to be read. Choose another place to write", output)
+
+
 def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
     """A SELECT for each kind of file. Events of one search may lie in different files of their kind."""
     alike: dict[str | Source, list[Path]] = defaultdict(list)

@@ -213,9 +213,8 @@ def _page(output: File) -> Path:
 def _folder_for(output: Path, logs: Sequence[File], root: Path = Path()) -> Path:
     """The output's folder, once it is known that the output can be written and would replace no log."""
     from esltr.logs.export import writer_for
-    from esltr.logs.read import log_files
+    from esltr.logs.read import check_not_a_log
 
     writer_for(output)
-    if any(file.resolve() == output.resolve() for file in log_files(logs, root)):
-        raise InputError("this is one of the logs to be read. Choose another place for the labels", output)
+    check_not_a_log(output, logs, root)
     return output.parent
