@@ -79,6 +79,7 @@ class Load:
     [
         ("local", "opensearch"),
         ("plugin", "opensearch"),
+        ("local", "elasticsearch"),
         pytest.param("plugin", "elasticsearch", marks=NEEDS_ZIP),
     ],
     indirect=["server"],
