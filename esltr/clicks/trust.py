@@ -58,4 +58,5 @@ class Trust:
         poor, good = (np.take(rates, rank, mode="clip") for rates in (self.poor, self.good))
         contrast = np.maximum(good - poor, LEAST_CONTRAST * good)
         lift = (clicks - poor * examinations) / (contrast * examinations + DOUBT)
-        return np.clip(lift * self.good_overall, 0, 1)
+        attractiveness: Floats = np.clip(lift * self.good_overall, 0, 1)
+        return attractiveness

@@ -1,16 +1,24 @@
 """Many searches on one index: in batches, from several threads, and no faster than the cluster allows."""
 
+import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
+from typing import TypeVar
 
 from esltr.cluster.client import Cluster
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
-from esltr.core.progress import Advance
 from esltr.core.settings.training import LoggingSettings
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+HITS_IN_FLIGHT = 100_000
+"""Bounds the memory that replies take, since the local scorer gets a whole window for each search."""
 _WANTED = (
     "error",
     "status",
@@ -28,23 +36,30 @@ class Searches:
         self._next_turn = 0.0
         self._turns = threading.Lock()
 
-    def run(
-        self, bodies: Sequence[Json], url_params: Mapping[str, str], advance: Advance | None = None
-    ) -> list[Json | None]:
-        """A reply for each search, or None where its text has more words than the cluster takes."""
-        rate, threads = self.settings.rate, self.settings.threads
-        size = min(self.settings.batch, -(-len(bodies) // threads), max(1, int(rate / 10)) if rate else 10**6)
-        batches = [bodies[start : start + size] for start in range(0, len(bodies), size or 1)]
+    @contextmanager
+    def each(
+        self,
+        items: Sequence[Item],
+        request: Callable[[Item], Json],
+        read: Callable[[Item, Json | None], Result],
+        url_params: Mapping[str, str],
+    ) -> Iterator[Iterator[Result]]:
+        """What `read` makes of the reply to each item's request, in order. Searches end with the block.
 
-        def send(batch: Sequence[Json]) -> list[Json | None]:
-            replies = self._together(batch, url_params) or [self.one(body, url_params) for body in batch]
-            if advance:
-                advance(len(batch))
-            return replies
+        A reply is None where the text has more words than the cluster takes. Both functions run on the
+        threads, so the cluster is kept busy meanwhile, and no reply is held for long.
+        """
+        size = self._batch_size(len(items), request(items[0])["size"]) if items else 1
 
-        pool = ThreadPoolExecutor(threads)
+        def send(start: int) -> list[Result]:
+            batch = items[start : start + size]
+            bodies = [request(item) for item in batch]
+            replies = self._together(bodies, url_params) or (self.one(body, url_params) for body in bodies)
+            return list(map(read, batch, replies))
+
+        pool = ThreadPoolExecutor(self.settings.threads)
         try:
-            return [reply for replies in pool.map(send, batches) for reply in replies]
+            yield chain.from_iterable(pool.map(send, range(0, len(items), size)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -57,6 +72,11 @@ class Searches:
         self._pace(1)
         start = time.perf_counter()
         return self._search(body, url_params), time.perf_counter() - start
+
+    def _batch_size(self, searches: int, hits: int) -> int:
+        rate, threads = self.settings.rate, self.settings.threads
+        limits = self.settings.batch, math.ceil(searches / threads), HITS_IN_FLIGHT / threads / max(1, hits)
+        return max(1, int(min(*limits, rate / 10 if rate else math.inf)))
 
     def _search(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
         try:

@@ -4,13 +4,15 @@ A click log shows only the first page. A model that has seen nothing else does n
 looks like, and at window 1024 it ranks worse than BM25.
 """
 
+from itertools import islice
+
 import orjson
 import pyarrow as pa
 
 from esltr.core import progress
 from esltr.core.files import Json, digest
 from esltr.features.cache import keys_of
-from esltr.features.logging import Source
+from esltr.features.fetching import Source
 from esltr.scoring.rankers import WINDOWS, hits_of
 
 QUERIES_A_FILE = 1000
@@ -26,16 +28,22 @@ def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.
         for position, docs in zip(positions.to_pylist(), stored[column].to_pylist(), strict=True):
             samples[position] = docs
     lacking = [position for position, docs in enumerate(samples) if docs is None]
-    with progress.task("Sampling deep candidates", len(lacking)) as advance:
+
+    def request(row: Json) -> Json:
+        body = site.body(site.params(row["query"], orjson.loads(row["params"])))
+        return body | _draw(count, int(digest(seed, row["query"])[:7], 16))
+
+    def read(_: Json, reply: Json | None) -> list[str]:
+        advance(1)
+        return [hit["_id"] for hit in hits_of(reply or {}) if hit["_score"] > 0]
+
+    rows = queries.select(["query", "params"]).take(pa.array(lacking, pa.int64())).to_pylist()
+    with (
+        progress.task("Sampling deep candidates", len(lacking)) as advance,
+        source.searches.each(rows, request, read, {}) as draws,
+    ):
         for start in range(0, len(lacking), QUERIES_A_FILE):
-            lot = lacking[start : start + QUERIES_A_FILE]
-            bodies = [
-                site.body(site.params(row["query"], orjson.loads(row["params"])))
-                | _draw(count, int(digest(seed, row["query"])[:7], 16))
-                for row in queries.take(lot).to_pylist()
-            ]
-            replies = source.searches.run(bodies, {}, advance)
-            drawn = [[hit["_id"] for hit in hits_of(reply or {}) if hit["_score"] > 0] for reply in replies]
+            lot, drawn = lacking[start : start + QUERIES_A_FILE], list(islice(draws, QUERIES_A_FILE))
             source.cache.add(pa.table({"key": keys.take(lot), column: pa.array(drawn, _DOCS)}))
             for position, docs in zip(lot, drawn, strict=True):
                 samples[position] = docs

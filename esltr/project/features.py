@@ -14,7 +14,8 @@ from esltr.project.base import ProjectBase
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from esltr.features.logging import Logged, Source
+    from esltr.features.fetching import Source
+    from esltr.features.logging import Logged
     from esltr.scoring.featureset import FeatureSet
 
 QUERIES_A_TASK = 500
@@ -131,7 +132,7 @@ class Features(ProjectBase):
     def _source(self, fingerprint: str | None = None) -> Source:
         from esltr.features import index
         from esltr.features.cache import Cache
-        from esltr.features.logging import Source
+        from esltr.features.fetching import Source
 
         fingerprint = fingerprint or index.fingerprint(self.cluster, self.config.index)
         cache = Cache.open(self.workspace.feature_cache, fingerprint)

@@ -15,15 +15,22 @@ from esltr.scoring.templates import Params
 if TYPE_CHECKING:
     from esltr.scoring.model import Matrix
 
+MOST_TURNS, MOST_NAMES = 6, 100
+"""To share a search saves its fixed cost, but the cluster then tries every name on every document."""
+
 
 class Logger(Protocol):
     @property
     def url_params(self) -> Mapping[str, str]: ...
 
-    def request(self, params: Params, docs: Sequence[str]) -> Json: ...
+    @property
+    def room(self) -> int:
+        """The most sets of parameters that one request can hold."""
 
-    def values(self, hits: Sequence[Json]) -> Matrix:
-        """A row for each hit, and a column for each feature of the set."""
+    def request(self, docs: Sequence[str], *turns: Params) -> Json: ...
+
+    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
+        """For one of the request's sets of parameters: a row for each hit, and a column for each feature."""
 
 
 def place_of(hit: Json) -> int:
@@ -37,25 +44,29 @@ class NamedLogger:
     url_params = WITH_SCORES
 
     def __init__(self, features: FeatureSet):
-        self._named = NamedQueries(features)
+        self.room = max(1, min(MOST_TURNS, MOST_NAMES // max(1, len(features))))
+        self._named = [NamedQueries(features, turn) for turn in range(self.room)]
 
-    def request(self, params: Params, docs: Sequence[str]) -> Json:
-        return _lean(self._named.beside(_numbered(docs), params), docs)
+    def request(self, docs: Sequence[str], *turns: Params) -> Json:
+        filters = [self._named[turn].filter(params) for turn, params in enumerate(turns)]
+        return _lean({"bool": {"must": _numbered(docs), "filter": filters}}, docs)
 
-    def values(self, hits: Sequence[Json]) -> Matrix:
-        return self._named.values(hits)
+    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
+        return self._named[turn].values(hits)
 
 
 class PluginLogger:
     """The plugin's own log of a set in its store."""
 
     url_params: Mapping[str, str] = {}
+    room = 1
 
     def __init__(self, features: FeatureSet, name: str, store: str | None):
         self._features = features
         self._names = {"featureset": name} | ({"store": store} if store else {})
 
-    def request(self, params: Params, docs: Sequence[str]) -> Json:
+    def request(self, docs: Sequence[str], *turns: Params) -> Json:
+        (params,) = turns
         sltr = {
             **self._names,
             "_name": "log",
@@ -65,7 +76,7 @@ class PluginLogger:
         query = {"bool": {"must": _numbered(docs), "filter": {"sltr": sltr}}}
         return {**_lean(query, docs), "ext": {"ltr_log": {"log_specs": spec}}}
 
-    def values(self, hits: Sequence[Json]) -> Matrix:
+    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
         import numpy as np
 
         width = len(self._features)
@@ -84,7 +95,7 @@ def logged(
     url_params: Mapping[str, str] = {},
 ) -> tuple[list[str], Matrix]:
     """Those of `docs` that the index has, in the same order, and their values."""
-    reply = searches.one(logger.request(params, docs), {**logger.url_params, **url_params}) if docs else None
+    reply = searches.one(logger.request(docs, params), {**logger.url_params, **url_params}) if docs else None
     hits = {docs[place_of(hit)]: hit for hit in hits_of(reply or {})}
     found = [doc for doc in docs if doc in hits]
     return found, logger.values([hits[doc] for doc in found])

@@ -23,18 +23,19 @@ def reports_scores(server: Server) -> bool:
 
 
 class NamedQueries:
-    def __init__(self, features: FeatureSet):
+    def __init__(self, features: FeatureSet, turn: int = 0):
+        """Each `turn` has names of its own, so that one search can hold the features several times."""
         # Short, since each hit repeats them, and unlike any name in the site's own query.
-        self._names = [f"~{number}" for number in range(len(features))]
+        self._names = [f"~{turn * len(features) + number}" for number in range(len(features))]
         named = ",".join(
             f'{{"bool":{{"must":{feature.text},"_name":"{name}"}}}}'
             for feature, name in zip(features, self._names, strict=True)
         )
         self._filter = Template(f'{{"bool":{{"filter":{{"match_all":{{}}}},"should":[{named}]}}}}')
 
-    def beside(self, query: object, params: Params) -> Json:
-        """A query with the hits and scores of `query`, whose hits also carry their feature values."""
-        return {"bool": {"must": query, "filter": self._filter.render(params)}}
+    def filter(self, params: Params) -> object:
+        """A filter that passes every hit, and makes it carry its feature values."""
+        return self._filter.render(params)
 
     def values(self, hits: Sequence[Json]) -> Matrix:
         """A row for each hit. A feature that does not match is 0."""

@@ -74,7 +74,9 @@ class LocalRanker(Ranker):
     def request(self, body: Json, params: Params, depth: int) -> Json:
         return {
             **for_ids(body),
-            "query": self._named.beside(body.get("query", {"match_all": {}}), params),
+            "query": {
+                "bool": {"must": body.get("query", {"match_all": {}}), "filter": self._named.filter(params)}
+            },
             "size": max(depth, self.window),
             # The usual order. Asking for it gives Lucene's ids, by which the plugin's rescore breaks ties.
             "sort": ["_score", "_doc"],
