@@ -28,6 +28,8 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.tls() or True),
             # A cookie that one caller earns must not go out with the next caller's search.
             cookie_jar=aiohttp.DummyCookieJar(),
+            # Else aiohttp asks for gzip, which takes the cluster longer than to send the reply as it is.
+            skip_auto_headers=["Accept-Encoding"],
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, sock_connect=10),
         )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 from esltr.cluster.client import Server
@@ -42,6 +41,6 @@ class NamedQueries:
         import numpy as np
 
         names, none = self._names, dict[str, float]()
-        rows = (map(hit.get("matched_queries", none).get, names, repeat(0)) for hit in hits)
-        flat = np.fromiter(chain.from_iterable(rows), np.float32, len(hits) * len(names))
-        return flat.reshape(len(hits), len(names))
+        matched = [hit.get("matched_queries", none) for hit in hits]
+        flat = [scores.get(name, 0.0) for scores in matched for name in names]
+        return np.fromiter(flat, np.float32, len(flat)).reshape(len(hits), len(names))

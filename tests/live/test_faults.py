@@ -42,9 +42,11 @@ def faulty(opensearch, control, tmp_path):
     class Faulty:
         fault = None
         tries = 0
+        encodings = frozenset()
 
         def answer(self, request):
             reply = loopback.forward(request, opensearch)
+            self.encodings |= {request.headers.get("accept-encoding", "identity")}
             if "named_queries" not in request.target or not self.fault:
                 return reply
             self.tries += 1
@@ -93,6 +95,12 @@ def test_a_failing_model_side_gives_the_control_and_no_credit(faulty, control, f
     failed, mended = shop.log_lines(project, "search")
     assert (failed["fallback"], failed["teams"], failed["hits"]) == ("failed", None, control)
     assert mended["fallback"] is None
+
+
+def test_the_cluster_is_not_asked_to_compress_its_replies(faulty, control):
+    with faulty.project().searcher() as searcher:
+        assert ids(searcher.search("lamp", "someone")) != control
+    assert faulty.encodings == {"identity"}
 
 
 def test_documents_that_get_new_sequence_numbers_meanwhile_are_ranked_again_by_id(faulty):
