@@ -25,6 +25,8 @@ _KEYS = {
     **{name: COLUMNS[name] for name in ("fallback", "latency")},
 }
 
+_TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
+
 # Nearly every search has one line, and is not copied. In the others, each rank keeps what it first showed.
 _REJOINED = f"""
     WITH gathered AS (
@@ -79,7 +81,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     db.execute(f"""CREATE TABLE events AS
         SELECT * EXCLUDE ({", ".join(map(identifier, described))})
             REPLACE ({params} AS params, coalesce("from", 0) AS "from",
-                hash(search) AS search, if({whole}, type, NULL) AS type),
+                hash(search) AS search, if({whole}, type, NULL)::{_TYPE} AS type),
             CASE WHEN type = 'experiment' THEN json_object({fields}) END AS described
         FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
     newest, timed, torn = row(
