@@ -115,7 +115,8 @@ def _gathered(
     """A file's worth at a time, with `hits` packed. What only sessions need is written `aside`."""
     waiting, size, rows = [], 0, 0
     for read in batches:
-        batch, rows = read.append_column("row", pa.array(np.arange(rows, rows + len(read)))), rows + len(read)
+        batch = read.append_column("row", pa.array(rows + np.arange(len(read))))
+        rows += len(batch)
         aside.write_batch(visits_in(batch))
         hits, rest = batch["hits"], batch.drop_columns(["hits", "session", "line", "event", "clicked"])
         waiting.append(rest.append_column("hits", packed(hits)).append_column("length", lengths_of(hits)))

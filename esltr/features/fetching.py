@@ -85,10 +85,8 @@ def _logged(asks: Sequence[Ask], features: FeatureSet, source: Source) -> Iterat
     searches = source.searches
     with source.scorer.logger(features, source.tag) as logger:
         # Under a rate limit, a search stays as light as the user expects.
-        lots, reader = (
-            _lots(asks, 1 if searches.settings.rate else logger.room),
-            _Reader(logger, features, searches),
-        )
+        lots = _lots(asks, 1 if searches.settings.rate else logger.room)
+        reader = _Reader(logger, features, searches)
         with searches.each(lots, reader.request, reader.read, logger.url_params) as each:
             yield chain.from_iterable(each)
 
