@@ -16,6 +16,7 @@ from esltr.core.settings.training import LoggingSettings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Send = Callable[[Json, Mapping[str, str]], Json | None]
 
 HITS_IN_FLIGHT = 100_000
 """Bounds the memory that replies take, since the local scorer gets a whole window for each search."""
@@ -25,7 +26,10 @@ _WANTED = (
     "timed_out",
     "_shards.failed",
     "_shards.failures",
-    *(f"hits.hits.{key}" for key in ("_id", "_score", "_source", "sort", "matched_queries", "fields")),
+    *(
+        f"hits.hits.{key}"
+        for key in ("_id", "_seq_no", "_score", "_source", "sort", "matched_queries", "fields")
+    ),
 )
 _TOO_LONG = ("too_many_nested_clauses", "too_many_clauses", "maxClauseCount", "too many clauses")
 
@@ -64,14 +68,12 @@ class Searches:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def one(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
-        self._pace(1)
-        return self._search(body, url_params)
+        return self.in_turn()(body, url_params)
 
-    def timed(self, body: Json, url_params: Mapping[str, str]) -> tuple[Json | None, float]:
-        """The reply, and the seconds that it took once its turn had come."""
+    def in_turn(self) -> Send:
+        """Wait for one search's turn, and give the means to send its requests at once, so as to time them."""
         self._pace(1)
-        start = time.perf_counter()
-        return self._search(body, url_params), time.perf_counter() - start
+        return self._search
 
     def _batch_size(self, searches: int, hits: int) -> int:
         rate, threads = self.settings.rate, self.settings.threads

@@ -13,10 +13,11 @@ from esltr.cluster.replies import incomplete, refusal
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
-from esltr.live import exact, nameless
+from esltr.live import exact
 from esltr.live.experiment import Group
 from esltr.live.request import SUMMARIES, Search
 from esltr.live.upstream import Reply, Upstream
+from esltr.scoring import nameless
 from esltr.scoring.rankers import LocalRanker, QueryRanker, Ranker, ReorderingRanker, for_ids, hits_of
 from esltr.scoring.templates import Params
 
@@ -134,7 +135,7 @@ class Pages:
     ) -> None:
         """A ranker that scores in this process."""
         began, request, keys = time.perf_counter(), ranker.request(search.body, params, depth), None
-        if ranker.window > 2 * max(depth, CARRIED):
+        if nameless.pays(ranker.window, depth):
             best = await self._best(search, ranker, nameless.request(request), depth)
             keys = await self._identify(search, best, _carried(search, depth), found) if best else []
         if keys is None:

@@ -13,6 +13,7 @@ from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.rankers import WINDOWS, Ranker
+from esltr.scoring.ranking import Ranking
 from esltr.scoring.templates import Params, SiteQuery, Template
 
 SEARCHES, WARM_UP, PAGE = 100, 10, 10
@@ -80,12 +81,9 @@ def _times(
     with progress.task("Timing searches", warm_up + count) as advance:
         for turn, params in enumerate(islice(cycle(asked), warm_up + count)):
             for row in np.roll(range(len(rankers)), turn).tolist():
-                ranker = rankers[row]
-                reply, seconds = searches.timed(
-                    ranker.request(site.body(params), params, PAGE), ranker.url_params
-                )
+                ranking, send = Ranking(rankers[row], PAGE, site), searches.in_turn()
                 start = time.perf_counter()
-                ranker.hits(reply or {}, PAGE)
-                times[row, turn] = 1000 * (seconds + time.perf_counter() - start)
+                ranking.hits(params, send(ranking.request(params), ranking.ranker.url_params), send)
+                times[row, turn] = 1000 * (time.perf_counter() - start)
             advance(1)
     return times[:, warm_up:]

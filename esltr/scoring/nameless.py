@@ -12,6 +12,12 @@ from math import isclose
 from esltr.core.files import Json
 
 ROUNDING = 1e-5
+WIDE = 100
+
+
+def pays(window: int, depth: int) -> bool:
+    """Whether the ids that it spares are worth a second request."""
+    return window > max(2 * depth, WIDE)
 
 
 def request(ranking: Json) -> Json:
