@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from esltr.clicks.arrays import encoded, repeats
+from esltr.clicks.arrays import Flags, encoded, lengths_of, owners_of, repeats, sums
 
 REPEATED, ROBOT, ENDS_SESSION = 1, 2, 4
 SEARCHES_A_PART = 2_000_000
@@ -20,13 +20,16 @@ VISITS = pa.schema(
         "line": pa.int64(),
         "event": pa.uint64(),
         "clicked": pa.bool_(),
+        "stay": pa.float64(),
     }
 )
 """The searches that have a session, in the log's order. Equal events are one search, if it has a time."""
 
 
 def visits_in(searches: pa.RecordBatch) -> pa.RecordBatch:
-    visits, session = searches.select(VISITS.names), searches["session"]
+    dwell, session = searches["dwell"], searches["session"]
+    stay = sums(owners_of(lengths_of(dwell)), dwell.flatten().fill_null(0).to_numpy(), len(searches))
+    visits = searches.append_column("stay", pa.array(stay)).select(VISITS.names)
     return visits.filter(session.is_valid()) if session.null_count else visits
 
 
@@ -44,7 +47,7 @@ def marks_of(visits: Path, searches: int, most: int) -> NDArray[np.uint8]:
 def _marks(visits: pa.RecordBatch, most: int) -> NDArray[np.uint8]:
     """A session ends with its latest search that has a click."""
     (session, sessions), row = encoded(visits["session"]), visits["row"]
-    repeated = repeats(visits["event"].to_numpy()) & visits["time"].is_valid().to_numpy(zero_copy_only=False)
+    repeated = _repeated(visits)
     robot = (np.bincount(session[~repeated], minlength=len(sessions)) > most)[session]
     marks: NDArray[np.uint8] = repeated * np.uint8(REPEATED) | robot * np.uint8(ROBOT)
     ends = np.flatnonzero(visits["clicked"].to_numpy(zero_copy_only=False) & ~repeated)
@@ -54,3 +57,13 @@ def _marks(visits: pa.RecordBatch, most: int) -> NDArray[np.uint8]:
         ends = ends[moment == latest[session[ends]]]
     marks[ends] |= ENDS_SESSION
     return marks
+
+
+def _repeated(visits: pa.RecordBatch) -> Flags:
+    """Of an event's copies, the one with the longest stay counts: a tracker sends it again as dwell grows."""
+    event = visits["event"].to_numpy()
+    if (repeated := repeats(event)).any():
+        longest_first = np.argsort(-visits["stay"].to_numpy(), kind="stable")
+        repeated[longest_first] = repeats(event[longest_first])
+    repeated &= visits["time"].is_valid().to_numpy(zero_copy_only=False)
+    return repeated

@@ -16,8 +16,10 @@ STEPS = 30
 POOLED_PAIRS = 5
 """Each rank's rates lean to those of all ranks, as much as this many well-examined pairs would pull them."""
 WELL_EXAMINED = 10
-LEAST_CONTRAST = 0.25
-"""As a share of the good rate. Where the kinds hardly differ, noise would otherwise be magnified."""
+MOST_SWAY, MOST_TRUST = 2.5, 1.5
+"""The most times the usual good rate that rank alone can make of a good pair's rate, and of a poor one's."""
+MOST_POOR = 0.75
+"""The poor rate as a share of the good. Kinds that differ by less are one kind."""
 DOUBT = 1.5
 """In clicks. It draws a pair with little evidence towards 0."""
 
@@ -29,7 +31,8 @@ class Trust:
     poor: tuple[float, ...]
     """For each rank."""
     good: tuple[float, ...]
-    good_overall: float
+    usual: float
+    """The good rate of the median rank."""
 
     @classmethod
     def learnt(cls, clicks: Floats, examinations: Floats, rank: Ints) -> "Trust":
@@ -39,24 +42,31 @@ class Trust:
         weight, pairs = 1 / (clicks + misses + WELL_EXAMINED), np.bincount(rank, minlength=RANKS)
         hits, trials = weight * clicks, weight * (clicks + misses)
 
-        def rates(share: Floats) -> tuple[Floats, float]:
+        def rates(share: Floats) -> Floats:
             found, tried = sums(rank, share * hits, RANKS), sums(rank, share * trials, RANKS)
             overall = (found.sum() + 0.01) / (tried.sum() + 0.02)
-            return (found + POOLED_PAIRS * overall) / (tried + POOLED_PAIRS), overall
+            return np.divide(found + POOLED_PAIRS * float(overall), tried + POOLED_PAIRS)
 
-        is_good = np.where(hits > trials * rates(np.ones(len(rank)))[0][rank], 0.9, 0.1)
+        is_good = np.where(hits > trials * rates(np.ones(len(rank)))[rank], 0.9, 0.1)
         for _ in range(STEPS):
-            (poor, _), (good, overall) = rates(1 - is_good), rates(is_good)
+            poor, good = rates(1 - is_good), rates(is_good)
             share = (sums(rank, is_good, RANKS) + 1) / (pairs + 2)
             by_click, by_miss, before = np.log([good / poor, (1 - good) / (1 - poor), share / (1 - share)])
             odds = clicks * by_click.take(rank) + misses * by_miss.take(rank) + before.take(rank)
             is_good = (1 + np.tanh(odds / 2)) / 2
-        return cls(tuple(poor.tolist()), tuple(good.tolist()), float(overall))
+        return cls.plausible(poor, good)
+
+    @classmethod
+    def plausible(cls, poor: Floats, good: Floats) -> "Trust":
+        """Only what bias can explain: a good ranker's first results are of two kinds, and neither is poor."""
+        usual = float(np.median(good))
+        good = good.clip(usual / MOST_SWAY, usual * MOST_SWAY)
+        poor = np.minimum(poor.clip(max=usual * MOST_TRUST), MOST_POOR * good)
+        return cls(tuple(poor.tolist()), tuple(good.tolist()), usual)
 
     def attractiveness(self, clicks: Floats, examinations: Floats, rank: Ints) -> Floats:
-        """Near 0 for a pair of the poor kind, and near `good_overall` for one of the good, at any rank."""
+        """Near 0 for a pair of the poor kind, and near `usual` for one of the good, at any rank."""
         poor, good = (np.take(rates, rank, mode="clip") for rates in (self.poor, self.good))
-        contrast = np.maximum(good - poor, LEAST_CONTRAST * good)
-        lift = (clicks - poor * examinations) / (contrast * examinations + DOUBT)
-        attractiveness: Floats = np.clip(lift * self.good_overall, 0, 1)
+        lift = (clicks - poor * examinations) / ((good - poor) * examinations + DOUBT)
+        attractiveness: Floats = np.clip(lift * self.usual, 0, 1)
         return attractiveness

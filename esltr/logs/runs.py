@@ -39,7 +39,7 @@ _MERGED = f"""
     FROM (
         SELECT any_value(query) AS query, any_value(session) AS session, min("group") AS "group",
             min(params) AS params, min(time) AS time, min(line) AS line, sum(len(hits)) AS rows,
-            flatten(list(chosen)) AS chosen, count(teams) > 0 AS drafted,
+            list_distinct(flatten(list(chosen))) AS chosen, count(teams) > 0 AS drafted,
             list_sort(list_distinct(flatten(list(list_zip(ranks, hits, teams))))) AS shown
         FROM ({_NUMBERED}) GROUP BY key, number)"""
 

@@ -37,6 +37,13 @@ def test_an_event_logged_twice_counts_once(cleaned):
     assert cleaned(once, once, once) == ({"a": (1, 1)}, {("repeated events", "searches"): 2})
 
 
+@pytest.mark.parametrize("dwells", [(1, 60), (60, 1), (None, 60, 1)])
+def test_of_an_event_s_copies_the_one_with_the_longest_dwell_counts(cleaned, dwells):
+    copies = [search("a", dwell=[dwell], session="s", second=1) for dwell in dwells]
+    counts, removed = cleaned(*copies, search("b", session="s", second=2))
+    assert (counts["a"], removed) == ((2, 1), {("repeated events", "searches"): len(dwells) - 1})
+
+
 @pytest.mark.parametrize("alike", [{"session": "s"}, {"second": 1}, {"session": "", "second": 1}])
 def test_equal_searches_are_not_repeats_without_both_a_session_and_a_time(cleaned, alike):
     assert cleaned(*[search(hits="a", **alike)] * 2) == ({"a": (2, 2)}, {})
@@ -49,7 +56,6 @@ def test_rows_logged_twice_or_without_a_document(tmp_path):
     assert (labels["views"].to_pylist(), labels["clicks"].to_pylist()) == ([1, 1, 1], [0, 1, 0])
     assert ledger(result) == {
         ("repeated events", "rows"): 2,
-        ("repeated clicks", "clicks"): 1,
         ("results without a document or a rank", "rows"): 2,
     }
 

@@ -19,7 +19,7 @@ def test_the_rates_of_each_rank_are_found_and_taken_out():
     trust = Trust.learnt(clicks, examinations.astype(float), rank)
     assert trust.poor[:3] == pytest.approx(POOR, abs=0.02)
     assert trust.good[:3] == pytest.approx(GOOD, abs=0.02)
-    found = trust.attractiveness(clicks, examinations, rank) / trust.good_overall
+    found = trust.attractiveness(clicks, examinations, rank) / trust.usual
     for at in range(3):
         sure = (rank == at) & (examinations > 100)
         assert found[sure & good].mean() == pytest.approx(1, abs=0.07)
@@ -40,6 +40,22 @@ def test_a_poor_first_result_is_below_a_good_fifth(tmp_path, monkeypatch):
     corrected = good_fifth_over_poor_first()
     monkeypatch.setattr(priors, "DBN_SHARE", 1)
     assert corrected > 4 > 2.5 > good_fifth_over_poor_first()
+
+
+def test_a_good_ranker_s_first_results_are_not_taken_for_trust(tmp_path):
+    random = np.random.default_rng(0)
+    attractiveness = random.choice([0.02, 0.02, 0.02, 0.3], (100, 10))
+    attractiveness[:, 0] = random.choice([0.6, 0.9], 100)
+    world = World(attractiveness, attractiveness, attractiveness)
+    labels = labels_of(world.log(100_000, "position"), tmp_path)[1]
+    relevance = np.zeros(attractiveness.shape)
+    relevance[world.place(labels)] = labels["relevance"].to_numpy()
+    assert (relevance.argmax(axis=1) == 0).mean() >= 0.97
+
+
+def test_results_that_are_all_clicked_alike_are_all_good():
+    counts = np.full(100, 440.0), np.full(100, 500.0), np.arange(100) % 10
+    assert Trust.learnt(*counts).attractiveness(*counts) == pytest.approx(0.88, abs=0.03)
 
 
 @pytest.mark.parametrize(
