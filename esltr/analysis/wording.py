@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
+    many = noun[:-1] + "ies" if noun.endswith("ry") else noun + ("es" if noun.endswith("ch") else "s")
+    return f"{count:,} {noun if count == 1 else many}"
 
 
 def listed(names: Sequence[str], joint: str = "and") -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
@@ -21,17 +22,18 @@ DEFAULT_OUTPUT, DEFAULT_PAGE = Path("labels.csv"), Path("calibration.html")
 
 
 def show_labels(result: LabelResult) -> None:
-    say(f"{result.labels:,} labels for {result.queries:,} queries are in {result.output}", bold=True)
+    say(f"{plural(result.labels, 'label')} for {plural(result.queries, 'query')}: {result.output}", bold=True)
     say(
-        f"Used {result.searches_used:,} of {result.searches:,} searches, with {result.clicks_used:,} clicks "
-        f"and {result.spellings:,} spellings. Perseverance is {result.model.perseverance:.2f}."
+        f"Used {result.searches_used:,} of {plural(result.searches, 'search')}, with "
+        f"{plural(result.clicks_used, 'click')} and {plural(result.spellings, 'spelling')}. "
+        f"Perseverance is {result.model.perseverance:.2f}."
     )
     _show_ledger(result.removed)
     if scores := result.held_out:
         say()
         models = {"DBN": scores.dbn, "Rank only": scores.rank_only}
         table(
-            [f"On {scores.searches:,} held-out searches", "Log-likelihood", "Perplexity"],
+            [f"On {plural(scores.searches, 'held-out search')}", "Log-likelihood", "Perplexity"],
             [(name, score.log_likelihood, score.perplexity) for name, score in models.items()],
         )
 
@@ -39,8 +41,8 @@ def show_labels(result: LabelResult) -> None:
 def show_audit(audit: ClickAudit) -> None:
     """All but its problems and warnings, which `check` shows with its own."""
     say(
-        f"The click log has {audit.searches:,} searches. After cleaning, {audit.searches_used:,} are left, "
-        f"with {audit.clicks:,} clicks and {audit.queries:,} queries."
+        f"The click log has {plural(audit.searches, 'search')}. Cleaning leaves {audit.searches_used:,}, "
+        f"with {plural(audit.clicks, 'click')} and {plural(audit.queries, 'query')}."
     )
     repeating = ", ".join(f"{count:,} at least {n} times" for n, count in audit.repeating_queries.items())
     say(f"Queries searched again: {repeating}. Training can use {audit.trainable_queries:,}.")

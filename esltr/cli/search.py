@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
 from esltr.cli.terminal import say, table
 
@@ -52,7 +53,7 @@ def _show_page(result: SearchResult, found: Found) -> None:
 
 def _show_search(result: SearchResult) -> None:
     if result.output:
-        say(f"Wrote a run of {len(result.results):,} queries to {result.output}.")
+        say(f"Wrote a run of {plural(len(result.results), 'query')} to {result.output}.")
     elif result.batch:
         click.echo(result.trec_run(), nl=False)
     else:
@@ -83,7 +84,7 @@ def search(
 
 def _show_simulated(result: SimulateResult) -> None:
     say(
-        f"Simulated {result.searches:,} searches and {result.clicks:,} clicks, "
+        f"Simulated {plural(result.searches, 'search')} and {plural(result.clicks, 'click')}, "
         + (f"through {result.gateway}." if result.gateway else f"into {result.output}.")
     )
 

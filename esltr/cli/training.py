@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
 
@@ -27,13 +28,14 @@ def show_scorer(scorer: str) -> None:
 def _show_log(result: LogResult) -> None:
     cached = len(result.features) - len(result.fetched)
     say(
-        f"Logged {len(result.features)} features ({cached} from the cache) for {result.queries:,} queries: "
-        f"{result.rows:,} rows, {result.deep_rows:,} of them from deep in BM25's ranking."
+        f"Logged {plural(len(result.features), 'feature')} ({cached} from the cache) for "
+        f"{plural(result.queries, 'query')}: {plural(result.rows, 'row')}, {result.deep_rows:,} of them "
+        "from deep in BM25's ranking."
     )
     if result.missing_docs:
-        say(f"Left out {result.missing_docs:,} rows whose documents are not in the index.")
+        say(f"Left out {plural(result.missing_docs, 'row')} whose document is not in the index.")
     if result.too_long:
-        say(f"Left out {result.too_long:,} rows whose queries have more words than the cluster takes.")
+        say(f"Left out {plural(result.too_long, 'row')} whose query has more words than the cluster takes.")
 
 
 @click.command()
@@ -46,7 +48,7 @@ def log(scheduler: str | None, where: Path | None) -> LogResult:
 
 
 def _show_train(result: TrainResult) -> None:
-    say(f"Trained {result.model} on {result.queries:,} queries: {result.trees} trees.")
+    say(f"Trained {result.model} on {plural(result.queries, 'query')}: {result.trees} trees.")
     table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
     if result.dropped:
         say(f"Left out, since they do not pay: {', '.join(result.dropped)}")
@@ -83,7 +85,7 @@ def _with_interval(mean: float, over: Difference) -> str:
 
 def show_evaluation(result: Evaluation) -> None:
     by = f"judged by {result.judgments}" if result.judgments else "judged by their clicks"
-    say(f"{result.queries:,} held-out queries, {by}. Gains over BM25 have 95% intervals.")
+    say(f"{plural(result.queries, 'held-out query')}, {by}. Gains over BM25 have 95% intervals.")
     table(
         ["Ranker", "nDCG@10", "MRR", "MAP", "Unjudged"],
         [
@@ -98,7 +100,7 @@ def show_evaluation(result: Evaluation) -> None:
     if result.condensed:
         say("Unjudged documents are passed over: only a live test tells what they are worth.")
     if result.trained_on:
-        say(f"Left out {result.trained_on:,} judged queries that the model was trained on.")
+        say(f"Left out {plural(result.trained_on, 'judged query')} that the model was trained on.")
 
 
 def _show_movers(result: Evaluation) -> None:
@@ -128,7 +130,7 @@ def evaluate(model: str | None, judgments: Path | None, where: Path | None) -> E
 
 def _show_cost(result: DeployResult) -> None:
     where = "The plugin's" if result.scorer == "plugin" else "The served"
-    say(f"{where} scores equal XGBoost's on all {result.verified_rows:,} rows checked.")
+    say(f"{where} scores equal XGBoost's on all {plural(result.verified_rows, 'row')} checked.")
     table(
         ["Ranker", "p50", "p99", "Added"],
         [

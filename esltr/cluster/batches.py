@@ -53,19 +53,24 @@ class Searches:
         A reply is None where the text has more words than the cluster takes. Both functions run on the
         threads, so the cluster is kept busy meanwhile, and no reply is held for long.
         """
-        size = self._batch_size(len(items), request(items[0])["size"]) if items else 1
+        together = items and not self.one_by_one(url_params)
+        size = self._batch_size(len(items), request(items[0])["size"]) if together else 1
 
         def send(start: int) -> list[Result]:
             batch = items[start : start + size]
             bodies = [request(item) for item in batch]
-            replies = self._together(bodies, url_params) or (self.one(body, url_params) for body in bodies)
-            return list(map(read, batch, replies))
+            replies = self._together(bodies, url_params) if together else None
+            return list(map(read, batch, replies or (self.one(body, url_params) for body in bodies)))
 
         pool = ThreadPoolExecutor(self.settings.threads)
         try:
             yield chain.from_iterable(pool.map(send, range(0, len(items), size)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def one_by_one(self, url_params: Mapping[str, str]) -> bool:
+        """Whether `_msearch` would refuse these parameters."""
+        return "preference" in url_params or (bool(url_params) and self.cluster.server.engine == "opensearch")
 
     def one(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
         return self.in_turn()(body, url_params)
@@ -89,9 +94,7 @@ class Searches:
             raise
 
     def _together(self, batch: Sequence[Json], url_params: Mapping[str, str]) -> list[Json | None] | None:
-        """The replies from one `_msearch`; None where the searches have to go one by one."""
-        if "preference" in url_params or (url_params and self.cluster.server.engine == "opensearch"):
-            return None
+        """The replies from one `_msearch`; None if any of the searches is too long."""
         self._pace(len(batch))
         wanted = ",".join(f"responses.{key}" for key in _WANTED)
         try:

@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +16,11 @@ import pyarrow.parquet as pq
 
 from esltr.core.tables import write_table
 
+Item = TypeVar("Item")
+
 FORMAT = 1
+SAVE_SECONDS = 1
+"""About the most work that a killed process can lose."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,27 @@ class Cache:
             shutil.rmtree(stale, ignore_errors=True)
         return cls(folder, fingerprint)
 
-    def add(self, table: pa.Table) -> None:
-        write_table(self.folder / f"{os.urandom(8).hex()}.parquet", table)
+    @contextmanager
+    def adding(self, table_of: Callable[[list[Item]], pa.Table]) -> Iterator[Callable[[Item], None]]:
+        """Give it answers as they come. They are saved every so often, and however the block ends."""
+        waiting, due = list[Item](), time.monotonic() + SAVE_SECONDS
+
+        def save() -> None:
+            if waiting:
+                write_table(self.folder / f"{os.urandom(8).hex()}.parquet", table_of(waiting))
+                waiting.clear()
+
+        def add(answer: Item) -> None:
+            nonlocal due
+            waiting.append(answer)
+            if time.monotonic() >= due:
+                save()
+                due = time.monotonic() + SAVE_SECONDS
+
+        try:
+            yield add
+        finally:
+            save()
 
     def find(self, keys: pa.Array, columns: Collection[str]) -> Iterator[tuple[pa.Array, pa.Table]]:
         """Stored rows of these columns, each lot with the positions in `keys` that it answers."""

@@ -4,8 +4,6 @@ A click log shows only the first page. A model that has seen nothing else does n
 looks like, and at window 1024 it ranks worse than BM25.
 """
 
-from itertools import islice
-
 import orjson
 import pyarrow as pa
 
@@ -15,7 +13,6 @@ from esltr.features.cache import keys_of
 from esltr.features.fetching import Source
 from esltr.scoring.rankers import WINDOWS, hits_of
 
-QUERIES_A_FILE = 1000
 _DOCS = pa.list_(pa.string())
 
 
@@ -34,19 +31,22 @@ def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.
         return body | _draw(count, int(digest(seed, row["query"])[:7], 16))
 
     def read(_: Json, reply: Json | None) -> list[str]:
-        advance(1)
         return [hit["_id"] for hit in hits_of(reply or {}) if hit["_score"] > 0]
+
+    def table_of(positions: list[int]) -> pa.Table:
+        drawn = pa.array([samples[position] for position in positions], _DOCS)
+        return pa.table({"key": keys.take(positions), column: drawn})
 
     rows = queries.select(["query", "params"]).take(pa.array(lacking, pa.int64())).to_pylist()
     with (
         progress.task("Sampling deep candidates", len(lacking)) as advance,
+        source.cache.adding(table_of) as add,
         source.searches.each(rows, request, read, {}) as draws,
     ):
-        for start in range(0, len(lacking), QUERIES_A_FILE):
-            lot, drawn = lacking[start : start + QUERIES_A_FILE], list(islice(draws, QUERIES_A_FILE))
-            source.cache.add(pa.table({"key": keys.take(lot), column: pa.array(drawn, _DOCS)}))
-            for position, docs in zip(lot, drawn, strict=True):
-                samples[position] = docs
+        for position, docs in zip(lacking, draws, strict=True):
+            samples[position] = docs
+            add(position)
+            advance(1)
     return pa.array(samples, _DOCS)
 
 

@@ -18,14 +18,12 @@ from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import MOST_TURNS, Logger, place_of
 from esltr.scoring.rankers import hits_of
 from esltr.scoring.scorers import Scorer
-from esltr.scoring.templates import Params, SiteQuery
+from esltr.scoring.templates import KEYWORDS, Params, SiteQuery
 
 Matrix = NDArray[np.float32]
 
 DOCS_SHARED = 200
 """The most documents of a search that holds several queries."""
-ROWS_A_FILE = 20_000
-"""About the most work that an interruption can lose."""
 
 
 @dataclass(frozen=True)
@@ -48,44 +46,59 @@ class Ask:
     """Each document's row in the cache."""
 
 
-def fetch(asks: list[Ask], features: FeatureSet, wanted: dict[str, str], source: Source) -> None:
-    """`wanted` gives the feature of each column in the cache."""
-    places = {column: features.names.index(name) for column, name in wanted.items()}
-    keys, found, done = list[str](), list[Matrix](), 0
+def fetch(asks: list[Ask], features: FeatureSet, wanted: dict[str, str], source: Source) -> bool:
+    """Whether the cluster answered any. `wanted` gives the feature of each column in the cache."""
+
+    def table_of(answers: list[tuple[Ask, Matrix]]) -> pa.Table:
+        keys = pa.array([key for ask, _ in answers for key in ask.keys], pa.large_string())
+        by_name = dict(zip(features.names, np.concatenate([values for _, values in answers]).T, strict=True))
+        return pa.table({"key": keys} | {column: by_name[name] for column, name in wanted.items()})
+
+    done, answered = 0, False
     try:
-        with progress.task("Logging features", len(asks)) as advance, _logged(asks, features, source) as each:
-            for done, (ask, values) in enumerate(zip(asks, each, strict=True), 1):
-                advance(1)
+        with (
+            progress.task("Logging features", len(asks)) as advance,
+            source.cache.adding(table_of) as add,
+            _logged(asks, features, source) as each,
+        ):
+            for ask, values in zip(asks, each, strict=True):
                 if values is not None:
-                    keys += ask.keys
-                    found.append(values)
-                if keys and (len(keys) >= ROWS_A_FILE or done == len(asks)):
-                    matrix = np.concatenate(found)
-                    columns = {column: matrix[:, place] for column, place in places.items()}
-                    source.cache.add(pa.table({"key": pa.array(keys, pa.large_string()), **columns}))
-                    keys, found = [], []
+                    add((ask, values))
+                    answered = True
+                done += 1
+                advance(1)
     except ClusterError as error:
-        suspects = asks[done : done + source.searches.settings.batch * MOST_TURNS]
+        suspects = asks[done : done + max(source.searches.settings.batch, MOST_TURNS)]
         raise _culprit(suspects, features, source, error) from None
+    return answered
 
 
 def _culprit(asks: Sequence[Ask], features: FeatureSet, source: Source, refusal: ClusterError) -> EsltrError:
-    """The cluster does not say which feature it refuses, so each is tried alone."""
+    """The cluster does not say which feature it refuses, or for which query, so each is tried alone."""
     for feature in features if refusal.status in (400, 500) else ():
-        try:
-            with _logged(asks, features.only([feature.name]), source) as each:
-                list(each)
-        except ClusterError as error:
-            return feature.refused(error)
+        alone = features.only([feature.name])
+        if error := _refusal(asks, alone, source):
+            refused = (ask for ask in asks if alone.params and _refusal([ask], alone, source))
+            return feature.refused(error, next((str(ask.params[KEYWORDS]) for ask in refused), None))
     return refusal
+
+
+def _refusal(asks: Sequence[Ask], features: FeatureSet, source: Source) -> ClusterError | None:
+    try:
+        with _logged(asks, features, source) as each:
+            list(each)
+    except ClusterError as error:
+        return error
+    return None
 
 
 @contextmanager
 def _logged(asks: Sequence[Ask], features: FeatureSet, source: Source) -> Iterator[Iterator[Matrix | None]]:
     searches = source.searches
     with source.scorer.logger(features, source.tag) as logger:
-        # Under a rate limit, a search stays as light as the user expects.
-        lots = _lots(asks, 1 if searches.settings.rate else logger.room)
+        # In an `_msearch` sharing gains nothing. Under a rate limit, a search stays as light as is expected.
+        shared = searches.one_by_one(logger.url_params) and not searches.settings.rate
+        lots = _lots(asks, logger.room if shared else 1)
         reader = _Reader(logger, features, searches)
         with searches.each(lots, reader.request, reader.read, logger.url_params) as each:
             yield chain.from_iterable(each)

@@ -55,8 +55,8 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
         for lot in lacking.values():
             wanted = {column: columns[column] for _, column in lot}
             asks = _asks(pairs.append_column("key", keys).filter(~known[lot[0][0]]), by, source.site)
-            fetch(asks, features.only(wanted.values()), wanted, source)
-            fetched += wanted.values()
+            if fetch(asks, features.only(wanted.values()), wanted, source):
+                fetched += wanted.values()
         if lacking:
             found, known = _look_up(source.cache, keys, list(columns))
         values |= dict(zip(names, found, strict=True))

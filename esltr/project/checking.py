@@ -106,7 +106,7 @@ class Checking(Labelling):
         pairs = [
             {"query": query, "params": params, "doc": hit["_id"]}
             for (query, params), hits in zip(searches, pages, strict=True)
-            for hit in hits
+            for hit in hits or ()
         ]
         if not pairs:
             found.problems.append(

@@ -65,7 +65,7 @@ class Evaluating(Features):
         with progress.task("Ranking held-out queries", len(rankers) * len(asked)) as advance:
             runs = {
                 label: [
-                    [hit["_id"] for hit in hits]
+                    [hit["_id"] for hit in hits or ()]
                     for hits in rank(ranker, asked, DEPTH, self.site, self.searches, advance)
                 ]
                 for label, ranker in rankers.items()

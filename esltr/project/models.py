@@ -164,7 +164,7 @@ class Models(Deploying, Serving):
         pages = rank(Ranker(), asked, SAMPLE_DOCS, self.site, self.searches)
         with self.scorer.logger(model.features) as logger:
             for query, params, hits in zip(queries, asked, pages, strict=True):
-                docs, values = logged(logger, params, [hit["_id"] for hit in hits], self.searches)
+                docs, values = logged(logger, params, [hit["_id"] for hit in hits or ()], self.searches)
                 if docs:
                     sample.append({"query": query, "params": {}, "docs": docs, "values": values.tolist()})
         if not sample:

@@ -101,6 +101,11 @@ class Searching(Serving):
             ranked = rank(ranker, asked, size, self.site, self.searches, advance)
         results = []
         for params, hits in zip(asked, ranked, strict=True):
+            if hits is None:
+                raise InputError(
+                    f"the query '{str(params[KEYWORDS])[:40]}...' has more words than the cluster takes. "
+                    "Its limit is indices.query.bool.max_clause_count"
+                )
             found = Found(
                 str(params[KEYWORDS]), [hit["_id"] for hit in hits], [hit["_score"] for hit in hits]
             )

@@ -62,8 +62,9 @@ class Feature:
     def error(self, message: str) -> InputError:
         return InputError(f"feature '{self.name}': {message}", self.origin)
 
-    def refused(self, error: ClusterError) -> InputError:
-        return self.error(f"the cluster cannot run it: {str(error).split(': ', 1)[-1]}")
+    def refused(self, error: ClusterError, query: str | None = None) -> InputError:
+        case = "" if query is None else f" for the query '{query[:80]}'"
+        return self.error(f"the cluster cannot run it{case}: {str(error).split(': ', 1)[-1]}")
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,12 @@ class Ranking:
     def request(self, params: Params) -> Json:
         return nameless.request(self._named(params)) if self._nameless else self._named(params)
 
-    def hits(self, params: Params, reply: Json | None, send: Send) -> list[Json]:
-        """A search that is too long for the model gets BM25's, as in the gateway."""
+    def hits(self, params: Params, reply: Json | None, send: Send) -> list[Json] | None:
+        """A search too long for the model gets BM25's, as in the gateway; one too long for BM25 gets None."""
         ranker, body = self.ranker, self.site.body(params)
         if reply is None:
-            return hits_of(send(Ranker().request(body, params, self.depth), {}) or {})
+            plain = send(Ranker().request(body, params, self.depth), {})
+            return None if plain is None else hits_of(plain)
         if not (self._nameless and isinstance(ranker, LocalRanker) and hits_of(reply)):
             return ranker.hits(reply, self.depth)
         best, scores = zip(*ranker.scored(reply, self.depth), strict=True)
@@ -49,11 +50,11 @@ def rank(
     site: SiteQuery,
     searches: Searches,
     advance: progress.Advance | None = None,
-) -> list[list[Json]]:
-    """The first `depth` hits of each search."""
+) -> list[list[Json] | None]:
+    """The first `depth` hits of each search, or None where it has more words than the cluster takes."""
     ranking = Ranking(ranker, depth, site)
 
-    def read(params: Params, reply: Json | None) -> list[Json]:
+    def read(params: Params, reply: Json | None) -> list[Json] | None:
         if advance:
             advance(1)
         return ranking.hits(params, reply, searches.one)

@@ -1,13 +1,19 @@
-"""Queries that share a search get the values that each would get alone."""
+"""Feature values from a real engine: in shared searches, beside faults, and after an interruption."""
+
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from esltr import EsltrError
+from esltr import EsltrError, Project
+from esltr.cluster.batches import Searches
+from esltr.core import progress
 from esltr.core.tables import matrix_of
+from esltr.features import cache
 from esltr.features.files import write_featureset
 from esltr.scoring import loggers
+from esltr.scoring.featureset import Feature, FeatureSet
 from tests.live import shop
 
 INDEX = "test-fetching"
@@ -30,10 +36,10 @@ def url(engine):
     return engine
 
 
-def logged(url, folder, queries, index=INDEX):
+def logged(url, folder, queries, index=INDEX, features=shop.FEATURES):
     """Each query has some documents of its own, some of its neighbours', and one that is gone."""
-    folder.mkdir()
-    write_featureset(folder / "features.yaml", shop.FEATURES)
+    folder.mkdir(exist_ok=True)
+    write_featureset(folder / "features.yaml", features)
     project = shop.project(folder, url, index, "local", promote=False, featureset="features.yaml")
     pairs = [
         {"query": query, "doc": doc}
@@ -44,6 +50,7 @@ def logged(url, folder, queries, index=INDEX):
 
 
 def test_shared_searches_are_fewer_and_give_the_same_values(url, tmp_path, monkeypatch):
+    monkeypatch.setattr(Searches, "one_by_one", lambda *_: True)
     sizes, request = [], loggers.NamedLogger.request
     monkeypatch.setattr(
         loggers.NamedLogger, "request", lambda *given: sizes.append(len(given) - 2) or request(*given)
@@ -62,9 +69,45 @@ def test_a_query_that_is_too_long_costs_its_neighbours_nothing(url, tmp_path):
     found = logged(url, tmp_path / "long", [*QUERIES, endless])
     assert found.table == logged(url, tmp_path / "plain", QUERIES).table
     assert found.too_long == 25
+    assert logged(url, tmp_path / "long", [*QUERIES, endless]).fetched == ()
+    with pytest.raises(EsltrError, match="more words than the cluster takes"):
+        Project(tmp_path / "long").search(endless, "bm25")
 
 
 def test_an_id_that_two_indices_hold_is_refused(url, tmp_path):
     shop.stock(url, f"{INDEX}-copy")
     with pytest.raises(EsltrError, match=r"two documents in .* have the id '\d+'"):
         logged(url, tmp_path / "twice", QUERIES, f"{INDEX}*")
+
+
+def test_the_feature_and_the_query_that_the_cluster_refuses_are_named(url, tmp_path):
+    parsed = Feature("parsed", {"query_string": {"query": "{{keywords}}", "default_field": "title"}})
+    with pytest.raises(EsltrError, match=r"'parsed'.* for the query 'oak \('"):
+        logged(url, tmp_path, ["lamp", "oak (", "red"], features=FeatureSet((*shop.FEATURES, parsed)))
+
+
+@pytest.mark.parametrize("seconds", [0, 3600], ids=["as time passes", "at the end"])
+def test_an_interruption_keeps_what_was_answered(url, tmp_path, monkeypatch, seconds):
+    totals, files = [], []
+
+    class Impatient(progress.Listener):
+        @contextmanager
+        def task(self, description, total):
+            done = iter(range(1, 100))
+
+            def advance(_):
+                if next(done) == 7:
+                    files.extend(tmp_path.rglob("*.parquet"))
+                    raise KeyboardInterrupt
+
+            totals.append(total)
+            yield advance
+
+    monkeypatch.setattr(cache, "SAVE_SECONDS", seconds)
+    with progress.listening(Impatient()):
+        with pytest.raises(KeyboardInterrupt):
+            logged(url, tmp_path / "cut", QUERIES)
+        resumed = logged(url, tmp_path / "cut", QUERIES)
+    assert totals == [1, len(QUERIES), len(QUERIES) - 7]
+    assert len(files) == (1 if seconds else 8)
+    assert resumed.table == logged(url, tmp_path / "whole", QUERIES).table

@@ -1,5 +1,6 @@
 """`run` is killed before each of its writes in turn, to the workspace and to the plugin's store."""
 
+import math
 import multiprocessing
 import os
 import shutil
@@ -12,11 +13,12 @@ import pytest
 from esltr import Project
 from esltr.cluster.store import Store
 from esltr.core.tables import read_table
+from esltr.features import cache
 from tests.project import films
 
 
 def run_until(folder, fatal):
-    writes = count(1)
+    writes, cache.SAVE_SECONDS = count(1), math.inf  # the requests must not depend on the clock
 
     def guarded(write):
         def method(*arguments):
@@ -31,7 +33,8 @@ def run_until(folder, fatal):
 
 
 @pytest.mark.parametrize("scored", ["plugin-opensearch"], indirect=True)
-def test_a_kill_loses_no_finished_work_and_promotes_nothing_half_made(scored, tmp_path):
+def test_a_kill_loses_no_finished_work_and_promotes_nothing_half_made(scored, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "SAVE_SECONDS", math.inf)
     films.new_project(scored, tmp_path)
     films.write_judgments(tmp_path / "judgments.jsonl", films.judgments()[:500])
     project, processes = Project(tmp_path), multiprocessing.get_context("forkserver")
