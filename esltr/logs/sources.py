@@ -82,12 +82,13 @@ class Source:
         every = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(self.names)))
         cells = {name: f"c{self.names.index(name)}" for name in columns}
         chosen = ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
-        blank = " AND ".join(f"coalesce({cell}, '') = ''" for cell in cells.values())
-        header = " AND ".join(f"{cell} IS NOT DISTINCT FROM {literal(name)}" for name, cell in cells.items())
+        # Nearly every row passes on its first cell, and DuckDB cuts an OR short where it does not a NOT.
+        filled = " OR ".join(f"{cell} <> ''" for cell in cells.values())
+        no_header = " OR ".join(f"{cell} IS DISTINCT FROM {literal(name)}" for name, cell in cells.items())
         return f"""(SELECT {chosen} FROM read_csv({_paths(files)}, auto_detect=false, header=false,
             skip={self.skip}, delim={literal(self.separator)}, quote='"', escape='"', columns={{{every}}},
             max_line_size={MAX_LINE_BYTES}, null_padding={pad}, parallel={not pad}, hive_partitioning=false)
-            WHERE NOT ({blank}) AND NOT ({header}))"""
+            WHERE ({filled}) AND ({no_header}))"""
 
     def _cast(self, name: str, kind: str) -> str:
         """A data frame makes floats of a column of whole numbers that has a gap. 17.0 is still the id 17."""
