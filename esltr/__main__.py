@@ -1,3 +1,32 @@
+"""The `esltr` process, set up for one short command."""
+
+import atexit
+import gc
+import os
+import sys
+
 from esltr.cli import main
 
-main(prog_name="esltr")
+
+class _NoPandas:
+    """Arrow imports pandas wherever it is installed, only to ask whether its input is a Series."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def run() -> None:
+    # Only here, where it is a sixth of the time: XGBoost looks for pandas in a way that this would break.
+    if sys.argv[1:2] == ["label"]:
+        sys.meta_path.insert(0, _NoPandas())
+    # No command multiplies large matrices, and OpenBLAS's idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects are the libraries' and live to the end, so to search them for cycles is wasted.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main(prog_name="esltr")
+
+
+if __name__ == "__main__":
+    run()

@@ -3,7 +3,7 @@
 python scripts/bench_label.py                                   # 1M searches, in each layout
 python scripts/bench_label.py --searches 10000000 --only searches sessions
 python scripts/bench_label.py --odd                             # a long tail, one huge query, long pages
-python scripts/bench_label.py --searches 50000000 --only searches --cap 4000    # needs 20 GB of disk
+python scripts/bench_label.py --searches 50000000 --only searches --cap 4000 --rounds 1   # 20 GB of disk
 """
 
 import argparse
@@ -56,12 +56,18 @@ def measure(folder, name, searches, cap):
     if not (folder / name).exists():
         write(folder / name, name, searches)
     with capped(cap):
-        used = measured("label", folder / name, "-o", folder / "labels.parquet", "--json")
+        return measured("label", folder / name, "-o", folder / "labels.parquet", "--json")
+
+
+def show(folder, name, runs):
+    """Gives the median run."""
+    runs = sorted(runs, key=lambda run: run.cpu_seconds)
+    used = runs[len(runs) // 2]
     found, size = json.loads(used.output), sum(file.stat().st_size for file in (folder / name).iterdir())
     print(
         f"{name:10} {found['searches']:>10,} searches, {size / 1e6:5.0f} MB of log, "
-        f"{found['labels']:>10,} labels: {used.seconds:5.1f} s, {used.cpu_seconds:5.1f} CPU s, "
-        f"{used.megabytes:4.0f} MB",
+        f"{found['labels']:>10,} labels: {used.seconds:5.1f} s, {used.cpu_seconds:5.1f} CPU s "
+        f"({runs[0].cpu_seconds:.1f} to {runs[-1].cpu_seconds:.1f}), {used.megabytes:4.0f} MB",
         end="",
     )
     return used
@@ -89,11 +95,16 @@ if __name__ == "__main__":
         "--odd", dest="only", action="store_const", const=["long-tail", "one-query", "long-pages"]
     )
     parser.add_argument("--cap", type=int, metavar="MB", help="The most memory that the kernel gives.")
+    parser.add_argument("--rounds", type=int, default=5, help="The logs take turns, and the median counts.")
     parser.add_argument("--keep", type=Path, help="Keep the logs in this folder, for the next run.")
     given, used, met = parser.parse_args(), {}, []
     with TemporaryDirectory() as scratch:
         folder = (given.keep or Path(scratch)) / str(given.searches)
+        rounds = [
+            {name: measure(folder, name, given.searches, given.cap) for name in given.only}
+            for _ in range(given.rounds)
+        ]
         for name in given.only:
-            used[name] = measure(folder, name, given.searches, given.cap)
+            used[name] = show(folder, name, [each[name] for each in rounds])
             met.append(judge(name, used, given.searches, given.cap))
     sys.exit(0 if all(met) else "A target was missed")

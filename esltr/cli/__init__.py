@@ -1,9 +1,5 @@
 """Arguments in, tables and progress out: the only package that prints."""
 
-import atexit
-import gc
-import os
-
 import click
 
 from esltr.cli import engine, featuresets, labels, live, models, report, search, start, training
@@ -31,11 +27,6 @@ def main() -> None:
 
     Start with `esltr demo`, or with `esltr init` on your own index.
     """
-    # No command multiplies large matrices, and OpenBLAS's idle threads spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Most objects are the libraries' and live to the end. To search them for cycles takes 0.1 s a command.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 for module in (start, engine, featuresets, labels, training, models, search, live, report):

@@ -36,6 +36,14 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "pyarrow", "duckdb", "xgboost", "scipy", "aiohttp", "pydantic", "rich"}
 
 
+def test_label_does_not_load_pandas(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"query": "lamp", "hits": ["a", "b"], "clicks": ["a"]}\n')
+    command = [sys.executable, "-X", "importtime", *ESLTR[1:], "label", "log.jsonl"]
+    timed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "pyarrow.lib" in timed.stderr
+    assert "pandas.core" not in timed.stderr
+
+
 def test_every_command_takes_json_and_says_what_it_does():
     for name, text in write_reference.commands(main):
         assert "--json" in text, name
