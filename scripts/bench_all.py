@@ -1,7 +1,7 @@
 """Time every command, its Python call and each gateway route, on a made-up shop of several shapes.
 
 A command is timed as a whole process, with its peak memory. Its call is timed in this process, on a copy of
-the project. Clicks are simulated. With no arguments this takes about half an hour on 2 cores.
+the project. Clicks are simulated. With no arguments this takes about ten minutes on 2 cores.
 """
 
 import argparse
