@@ -20,27 +20,32 @@ class Ranking:
     site: SiteQuery
 
     def request(self, params: Params) -> Json:
-        return nameless.request(self._named(params)) if self._nameless else self._named(params)
+        request = self._with_ids(self.ranker, params)
+        return nameless.request(request) if self._wide else request
 
     def hits(self, params: Params, reply: Json | None, send: Send) -> list[Json] | None:
         """A search too long for the model gets BM25's, as in the gateway; one too long for BM25 gets None."""
-        ranker, body = self.ranker, self.site.body(params)
         if reply is None:
-            plain = send(Ranker().request(body, params, self.depth), {})
+            plain = send(self._with_ids(Ranker(), params), {})
             return None if plain is None else hits_of(plain)
-        if not (self._nameless and isinstance(ranker, LocalRanker) and hits_of(reply)):
-            return ranker.hits(reply, self.depth)
-        best, scores = zip(*ranker.scored(reply, self.depth), strict=True)
-        if found := nameless.identified(best, hits_of(send(nameless.lookup(body, best), {}) or {})):
-            return [{"_id": hit["_id"], "_score": score} for hit, score in zip(found, scores, strict=True)]
-        return ranker.hits(send(self._named(params), ranker.url_params) or {}, self.depth)
+        if self._wide and hits_of(reply):
+            best, scores = zip(*self._wide.scored(reply, self.depth), strict=True)
+            looked_up = send(nameless.lookup(self.site.body(params), best), {})
+            if found := nameless.identified(best, hits_of(looked_up or {})):
+                scored = zip(found, scores, strict=True)
+                return [{"_id": hit["_id"], "_score": score} for hit, score in scored]
+            reply = send(self._with_ids(self.ranker, params), self.ranker.url_params) or {}
+        return self.ranker.hits(reply, self.depth)
 
-    def _named(self, params: Params) -> Json:
-        return self.ranker.request(self.site.body(params), params, self.depth)
+    def _with_ids(self, ranker: Ranker, params: Params) -> Json:
+        return ranker.request(self.site.body(params), params, self.depth)
 
     @property
-    def _nameless(self) -> bool:
-        return isinstance(self.ranker, LocalRanker) and nameless.pays(self.ranker.window, self.depth)
+    def _wide(self) -> LocalRanker | None:
+        """The ranker, if its window is to be ranked without ids."""
+        if isinstance(self.ranker, LocalRanker) and nameless.pays(self.ranker.window, self.depth):
+            return self.ranker
+        return None
 
 
 def rank(
