@@ -69,8 +69,8 @@ class Searches:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def one_by_one(self, url_params: Mapping[str, str]) -> bool:
-        """Whether `_msearch` would refuse these parameters."""
-        return "preference" in url_params or (bool(url_params) and self.cluster.server.engine == "opensearch")
+        """Whether `_msearch` would refuse a ranker's or a logger's parameters."""
+        return bool(url_params) and self.cluster.server.engine == "opensearch"
 
     def one(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
         return self.in_turn()(body, url_params)
