@@ -73,10 +73,11 @@ class Tails:
         tail, start = (pages.length - head)[order], (starts_of(pages.length) + head)[order]
         self._weight = pages.weight[order]
         self._clicked = np.flatnonzero(head[order])
+        self._clicked_weight = self._weight[self._clicked]
         self._last_click = pages.pair[start[self._clicked] - 1]
-        self._returns = pages.clicks - sums(self._last_click, self._weight[self._clicked], pages.pairs)
+        self._returns = pages.clicks - sums(self._last_click, self._clicked_weight, pages.pairs)
         self._has_tail = tail[self._clicked] > 0
-        self._clicked_to_the_end = self._weight[self._clicked][~self._has_tail].sum()
+        self._clicked_to_the_end = self._clicked_weight[~self._has_tail].sum()
         self._reaching = np.searchsorted(-tail, -np.arange(tail.max(initial=0)))
         self._depths = [
             slice(at, at + n) for at, n in zip(starts_of(self._reaching), self._reaching, strict=True)
@@ -98,7 +99,7 @@ class Tails:
             np.divide(goes_on, either, out=cells[depth])
         stops, goes_on = s[self._last_click], gamma * quiet[self._clicked]
         either = goes_on + (1 - gamma)
-        share = self._weight[self._clicked] / (stops + (1 - stops) * either)
+        share = self._clicked_weight / (stops + (1 - stops) * either)
         satisfied, reading = share * stops, self._weight.copy()
         reading[self._clicked] = share * (1 - stops) * goes_on
         # Going down: each cell becomes its expected examinations.
