@@ -1,7 +1,7 @@
 """Open any mix of click logs as one search log."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -67,9 +67,11 @@ def log_files(logs: Logs, root: Path = Path()) -> list[Path]:
     return find_files([name for name in logs if str(name) not in indexed(logs)], root)
 
 
-def check_not_a_log(output: str | PathLike[str], logs: Logs, root: Path = Path()) -> None:
-    if Path(output).resolve() in {file.resolve() for file in log_files(logs, root)}:
-        raise InputError("this is one of the logs to be read. Choose another place to write", output)
+def check_not_logs(outputs: Iterable[str | PathLike[str]], logs: Logs, root: Path = Path()) -> None:
+    read = {file.resolve() for file in log_files(logs, root)}
+    for output in outputs:
+        if Path(output).resolve() in read:
+            raise InputError("this is one of the logs to be read. Choose another place to write", output)
 
 
 def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:

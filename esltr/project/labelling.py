@@ -213,8 +213,8 @@ def _page(output: File) -> Path:
 def _folder_for(output: Path, logs: Sequence[File], root: Path = Path()) -> Path:
     """The output's folder, once it is known that the output can be written and would replace no log."""
     from esltr.logs.export import writer_for
-    from esltr.logs.read import check_not_a_log
+    from esltr.logs.read import check_not_logs
 
     writer_for(output)
-    check_not_a_log(output, logs, root)
+    check_not_logs([output], logs, root)
     return output.parent

@@ -179,12 +179,11 @@ def _analysed(
 
 def _folder_for(page: Path, queries: File | None, logs: Sequence[File]) -> Path:
     """The page's folder, once it is known that both outputs are well named and would replace no log."""
-    from esltr.logs.read import check_not_a_log
+    from esltr.logs.read import check_not_logs
 
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError("the report is a web page, so its name should end in .html", page)
     if queries and Path(queries).name.lower().removesuffix(".quepid.csv")[-4:] not in (".csv", ".tsv"):
         raise InputError("the queries are a table, so the name should end in .csv or .tsv", queries)
-    for output in filter(None, (page, queries)):
-        check_not_a_log(output, logs)
+    check_not_logs(filter(None, (page, queries)), logs)
     return page.parent
