@@ -1,12 +1,12 @@
-"""The searches that a test needs for 80% power at 5%: esltr's draft, classic team draft, and an A/B test.
+"""The searches that a test needs for 80% power at 5%: esltr's default, classic team draft, and an A/B test.
 
 BM25 meets a model that `esltr run` trained on 100,000 simulated searches of MSRD. The test's searchers ask
-queries about other films, each as often as any other, and want what the crowd's labels say.
+queries about other films, each as often as any other, and want what the crowd's labels say. The pages are
+the gateway's own, and the report counts their log.
 """
 
 import sys
-from collections import Counter
-from itertools import islice
+from itertools import count
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -16,33 +16,68 @@ import numpy as np
 from scipy.stats import norm
 
 from esltr import Project
-from esltr.live import draft
+from esltr.analysis.counting import Scope, count_log
+from esltr.analysis.preference import session_outcomes
+from esltr.analysis.scores import TIE, Scores
+from esltr.analysis.sequence import fewest
+from esltr.live.eventlog import line_of
+from esltr.live.experiment import Group
+from esltr.logs.read import open_log
 from esltr.sandbox.searchers import browse
 
 SEARCHERS = ("position", "cascade", "trust")
-PAGE, VISITS = 10, 10
-Z = norm.ppf(0.975) + norm.ppf(0.8)
+PAGE, VISITS = 10, 5
+ALPHA, POWER = 0.05, 0.8
+Z = norm.ppf(1 - ALPHA / 2) + norm.ppf(POWER)
+DEFAULT, UNWEIGHTED, CLASSIC, SPLIT = "The default", "Without its weights", "Classic team draft", "A/B test"
 
 
 def visits(searcher, page, wanted, seed):
-    """The places that each of a few searchers clicks. Pages that share a seed meet the same searchers."""
+    """The documents that each of a few searchers clicks. Pages that share a seed meet the same searchers."""
     chance, relevance = Random(seed), [wanted.get(doc, 0.0) for doc in page]
-    return [[click.place for click in browse(searcher, relevance, chance)] for _ in range(VISITS)]
+    return [[page[click.place] for click in browse(searcher, relevance, chance)] for _ in range(VISITS)]
 
 
-def interleaved(form, cases, searcher):
-    """The searches needed, from wins and losses. Each draft is also shown with its coins reversed."""
-    outcomes = Counter()
-    for seed, (wanted, a, b) in enumerate(cases):
-        coins = Random(f"coins {seed}").choices((0, 1), k=2 * PAGE)
-        for tosses in (iter(coins), (1 - coin for coin in coins)):
-            placed = dict(islice(form(a, b, tosses).items(), PAGE))
-            votes = [{0: -1, 1: 1, None: 0}[team] for team in placed.values()]
-            for clicked in visits(searcher, placed, wanted, seed):
-                lead = sum(votes[place] for place in clicked)
-                outcomes[(lead > 0) - (lead < 0)] += 1
-    mean, decided = np.array([outcomes[1] - outcomes[-1], outcomes[1] + outcomes[-1]]) / outcomes.total()
-    return Z**2 * (decided - mean**2) / mean**2, mean
+def lines(group, cases, searcher):
+    """The gateway's log of the searches that had a click. Each is a session of its own."""
+    ids = map(str, count())
+    for seed, (wanted, bm25, model) in enumerate(cases):
+        shown = group.page({"bm25": bm25, "model": model}, b"%d" % seed, 0, PAGE)
+        page = {"query": "", "hits": shown.docs, "teams": shown.teams, "weights": shown.weights}
+        for clicks in filter(None, visits(searcher, shown.docs, wanted, seed)):
+            search = next(ids)
+            yield line_of("search", {"search": search, "session": search, **page})
+            yield from (line_of("click", {"search": search, "doc": doc}) for doc in clicks)
+
+
+def interleaved(folder, cases, searcher, classic):
+    """The sessions as the verdict scores them, and as plain wins, losses and ties."""
+    group, file = Group("test", "interleaved", ("bm25", "model"), classic=classic), folder / "test.jsonl"
+    with file.open("wb") as written:
+        written.writelines(lines(group, cases, searcher))
+    with open_log([file]) as log:
+        counts = count_log(log, Scope()).tally
+    plain = counts.sessions["sessions"] @ session_outcomes(counts.sessions)
+    return Scores.of(counts.credited), Scores.unweighted(plain)
+
+
+def for_one_look(scores, searches):
+    leads = scores.weights * (scores.values - TIE)
+    mean, square = (each @ scores.counts / searches for each in (leads, leads**2))
+    return Z**2 * (square - mean**2) / mean**2
+
+
+def for_the_verdict(scores, searches, runs=1000):
+    """Until the report's confidence sequence has left 0, in that share of tests."""
+
+    def enough(size):
+        shares = np.append(scores.counts, searches - scores.sessions) / searches
+        tests = np.random.default_rng(0).multinomial(round(size), shares, runs)[:, :-1]
+        return (
+            np.mean([Scores(scores.values, scores.weights, each).refute(0, ALPHA) for each in tests]) >= POWER
+        )
+
+    return fewest(enough)
 
 
 def split(cases, searcher):
@@ -54,46 +89,45 @@ def split(cases, searcher):
         ],
         axis=0,
     )
-    gain = rates[1] - rates[0]
-    return 2 * Z**2 * (rates * (1 - rates)).sum() / gain**2, gain
+    return 2 * Z**2 * (rates * (1 - rates)).sum() / (rates[1] - rates[0]) ** 2
+
+
+def compare(folder, cases, searcher):
+    """Print the table for one kind of searcher, and say whether it meets the targets."""
+    (weighted, plain), (classic, _) = (interleaved(folder, cases, searcher, form) for form in (False, True))
+    designs, searches = {DEFAULT: weighted, UNWEIGHTED: plain, CLASSIC: classic}, len(cases) * VISITS
+    once = {name: for_one_look(scores, searches) for name, scores in designs.items()}
+    once[SPLIT] = split(cases, searcher)
+    daily = {name: for_the_verdict(scores, searches) for name, scores in designs.items()}
+    print(f"\n{searcher:22}{'One look':>16}{'The verdict':>16}   The model's preference")
+    for name in once:
+        cells = (f"{of[name]:10,.0f}{of[name] / of[DEFAULT]:5.1f}x" for of in (once, daily) if name in of)
+        print(f"{name:22}", *cells, f"{-designs[name].delta:+10.3f}" if name in designs else "", sep="")
+    print(f"A weighted session is worth {weighted.trials_a_session:.2f} trials", flush=True)
+    return weighted.delta < 0 and once[CLASSIC] >= 3 * once[DEFAULT] and once[SPLIT] >= 10 * once[DEFAULT]
 
 
 def main(folder, options):
-    where = options.project or msrd.new_project(folder, options.cluster)
+    where = options.project or msrd.new_project(folder / "project", options.cluster)
     model = None if options.project else msrd.model_from_clicks(where)
-    project, truth = Project(where), msrd.queries("test", options.queries)
+    project, truth = Project(where), msrd.queries(options.split, options.queries)
     a, b = (
         [found.hits for found in project.search(list(truth), ranker, PAGE).results]
-        for ranker in ("bm25", f"{model or project.models.promoted}:1024")
+        for ranker in ("bm25", f"{model or project.models.promoted}:{options.window}")
     )
-    cases, met = list(zip(truth.values(), a, b, strict=True)) * options.drafts, True
-    print(f"{len(truth):,} queries; {len(cases) * VISITS * 2:,} simulated searches a design")
-    print(
-        f"{'Searchers':10}{'pairs':>9}{'classic':>9}{'A/B':>9}"
-        "   classic / pairs (target 3)   A/B / pairs (target 10)"
-    )
-    for searcher in SEARCHERS:
-        needed, effects = zip(
-            interleaved(draft.by_pairs, cases, searcher),
-            interleaved(draft.classic, cases, searcher),
-            split(cases * 2, searcher),
-            strict=True,
-        )
-        pairs, classic, ab = needed
-        print(
-            f"{searcher:10}{pairs:9,.0f}{classic:9,.0f}{ab:9,.0f}{classic / pairs:28.1f}x{ab / pairs:25.1f}x",
-            flush=True,
-        )
-        if min(effects) <= 0:
-            print("  Not every design finds the model the better ranker")
-        met &= classic >= 3 * pairs and ab >= 10 * pairs and effects[0] > 0
-    return met
+    cases = list(zip(truth.values(), a, b, strict=True)) * options.drafts
+    print(f"{len(truth):,} queries; {len(cases) * VISITS:,} simulated searches a design")
+    print("Targets, for one look: classic team draft 3x, the A/B test 10x")
+    met = [compare(folder, cases, searcher) for searcher in SEARCHERS]
+    return all(met)
 
 
 if __name__ == "__main__":
     parser = msrd.parser(__doc__)
+    parser.add_argument("--split", choices=("test", "dev"), default="test")
     parser.add_argument("--queries", type=int, default=1000)
-    parser.add_argument("--drafts", type=int, default=20, help="for each query")
+    parser.add_argument("--drafts", type=int, default=400, help="for each query")
+    parser.add_argument("--window", type=int, default=1024)
     parser.add_argument(
         "--project", type=Path, help="an MSRD project with a promoted model, to skip training"
     )

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from esltr.analysis import sequence
 from esltr.analysis.rates import Rate
+from esltr.analysis.scores import Scores
 
-OUTCOMES = (1, 0, 0.5)
-"""A session's score for `a`: a win, a loss or a tie."""
 FEWEST_TO_PROJECT = 10
 FEWEST_FOR_NORMAL = 30
 """A normal sequence waits for so many searches with a click and so many without, in each group."""
@@ -33,6 +30,8 @@ class Decision:
     high: float
     """With `low`, the confidence sequence at this look."""
     margin: float
+    weighted: bool = False
+    """Whether the clicks had the gateway's weights. If not, `delta` is the preference per session."""
     more_sessions: int | None = None
     """If open: how many more would settle it, should `delta` stay as it is."""
     more_days: float | None = None
@@ -55,21 +54,16 @@ class Decision:
 
 
 def by_preference(
-    a: str, b: str, group: str, outcomes: ArrayLike, alpha: float, margin: float, days: float | None = None
+    a: str, b: str, group: str, scores: Scores, alpha: float, margin: float, days: float | None = None
 ) -> Decision:
-    """From the wins, losses and ties of the sessions that finished in so many `days`."""
-    counts = np.asarray(outcomes, float)
-    sessions = int(counts.sum())
-    low, high = sequence.interval(OUTCOMES, counts, alpha)
-    delta = float(counts[0] - counts[1]) / sessions / 2 if sessions else None
+    """From the sessions that finished in so many `days`."""
+    delta, (low, high) = scores.delta, scores.interval(alpha)
 
     def settled(size: float) -> bool:
-        def refuted(preference: float) -> bool:
-            return sequence.refutes(OUTCOMES, counts * size / sessions, 0.5 + preference, alpha)
-
+        refuted = partial(scores.scaled_to(size).refute, alpha=alpha)
         return refuted(0) or (abs(delta or 0) < margin and refuted(-margin) and refuted(margin))
 
-    found = Decision(a, b, group, "preference", sessions, delta, low - 0.5, high - 0.5, margin)
+    found = Decision(a, b, group, "preference", scores.sessions, delta, low, high, margin, scores.weighted)
     return _projected(found, settled, days)
 
 

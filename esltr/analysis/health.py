@@ -6,9 +6,9 @@ The three statistical checks use the verdict's kind of test, so that daily looks
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from esltr.analysis.decision import OUTCOMES
 from esltr.analysis.design import Design
 from esltr.analysis.preference import session_outcomes
+from esltr.analysis.scores import Scores
 from esltr.analysis.sequence import refutes
 from esltr.analysis.tally import Tally
 
@@ -85,7 +85,7 @@ def aa_groups(design: Design, tally: Tally) -> Check:
     if not tested:
         return Check(name, None, "It takes clicks in a group that interleaves a ranker with itself.")
     for arm, counts in tested.items():
-        if refutes(OUTCOMES, counts, 0.5, ALPHA / len(tested)):
+        if Scores.unweighted(counts).refute(0, ALPHA / len(tested)):
             return Check(
                 name,
                 False,

@@ -12,8 +12,17 @@ FEW_SESSIONS = 30
 WEEK = 7
 
 
-def cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iterator[str]:
-    counts = counted.tally
+def cautions(
+    counted: Counted, groups: Sequence[Group], comparisons: Sequence[Comparison], found: Verdict
+) -> Iterator[str]:
+    counts, weighted = counted.tally, {each.group for each in found.decisions if each.weighted}
+    for each in comparisons:
+        behind, ahead = (each.b, each.a) if (each.per_session.delta or 0) > 0 else (each.a, each.b)
+        if each.group in weighted and each.per_session.delta and each.winner == behind:
+            yield (
+                f"{behind} won fewer sessions than {ahead}. It is preferred for the clicks that count most: "
+                "those near the top, on results that the two rank far apart."
+            )
     for group in groups:
         clicked = group.engagement and group.engagement.click_through
         gap = clicked.over_control if clicked and found.state == "preferred" else None

@@ -9,9 +9,9 @@ from scipy.special import ndtri
 
 from esltr.analysis import sequence
 from esltr.analysis.counting import Counted
-from esltr.analysis.decision import FEWEST_FOR_NORMAL, OUTCOMES
+from esltr.analysis.decision import FEWEST_FOR_NORMAL
 from esltr.analysis.engagement import click_through
-from esltr.analysis.preference import session_outcomes
+from esltr.analysis.scores import Scores
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
@@ -32,6 +32,8 @@ class Traffic:
     """The share of interleaved sessions with a credited click."""
     ties: float = 0.1
     """The share of those that are ties."""
+    trials_a_session: float = 0.7
+    """What one of those is worth to the verdict: under 1 where they have weights, as by default."""
     click_through: float = 0.35
     trials_a_search: float = 0.7
     """What a search is worth to click-through: under 1, since some are empty and a session's are alike."""
@@ -96,11 +98,14 @@ def measure(counted: Counted) -> dict[str, float]:
             "click_through": clicked.value,
             "trials_a_search": clicked.effective / shown.total("searches"),
         }
-    pairs = [rows.where(arm=at) for at, arm in enumerate(counted.design.arms) if arm.kind == "interleaved"]
-    outcomes = sum((each["sessions"] @ session_outcomes(each) for each in pairs), np.zeros(3))
-    if outcomes.sum() >= FEWEST_TO_MEASURE:
-        found["credited"] = float(outcomes.sum() / sum(each.sessions for each in pairs))
-        found["ties"] = float(outcomes[2] / outcomes.sum())
+    pairs = [at for at, arm in enumerate(counted.design.arms) if arm.kind == "interleaved"]
+    scores = Scores.of(counted.tally.credited.where(arm=pairs))
+    if scores.sessions >= FEWEST_TO_MEASURE:
+        found |= {
+            "credited": scores.sessions / rows.where(arm=pairs).sessions,
+            "ties": scores.ties,
+            "trials_a_session": scores.trials_a_session,
+        }
     return found
 
 
@@ -116,7 +121,8 @@ def plan(
         "measured": measure(counted) if counted else {},
         "given": {name: value for name, value in given.items() if value is not None},
     }
-    traffic = Traffic(**known["measured"] | known["given"])
+    assumed = {"trials_a_session": 1.0} if config and config.draft == "classic" else {}
+    traffic = Traffic(**assumed | known["measured"] | known["given"])
     sources = {each.name: "assumed" for each in fields(Traffic)}
     sources |= {name: source for source, figures in known.items() for name in figures}
     groups = config.all_groups if config and goal.rankers is None else ()
@@ -129,8 +135,9 @@ def plan(
     _check(effect, goal, rankers, traffic)
 
     def interleaved(comparisons: int, groups: int, share: float) -> Need:
-        sizes = preference_sessions(effect, traffic.ties, goal.power, settings.alpha / comparisons)
-        return _need(comparisons, groups, share, [size / traffic.credited for size in sizes], traffic)
+        trials = preference_trials(effect, traffic.ties, goal.power, settings.alpha / comparisons)
+        sizes = [each / traffic.credited / traffic.trials_a_session for each in trials]
+        return _need(comparisons, groups, share, sizes, traffic)
 
     pairs, weights = math.comb(rankers, 2), [each.weight for each in groups if each.kind == "interleaved"]
     whole = sum(each.weight for each in groups)
@@ -157,8 +164,8 @@ def plan(
     )
 
 
-def preference_sessions(effect: float, ties: float, power: float, alpha: float) -> tuple[float, float]:
-    """Sessions with a credited click, for the confidence sequence and for one look.
+def preference_trials(effect: float, ties: float, power: float, alpha: float) -> tuple[float, float]:
+    """Sessions of equal weight with a credited click, for the confidence sequence and for one look.
 
     There are enough when the preference that is beaten with a chance of `power` would be enough.
     """
@@ -167,7 +174,7 @@ def preference_sessions(effect: float, ties: float, power: float, alpha: float) 
     def enough(size: float) -> bool:
         seen = effect - ndtri(power) * spread / math.sqrt(size)
         shares = np.array([(1 - ties) / 2 + seen, (1 - ties) / 2 - seen, ties])
-        return bool(seen > 0) and sequence.refutes(OUTCOMES, shares * size, 0.5, alpha)
+        return bool(seen > 0) and Scores.unweighted(shares * size).refute(0, alpha)
 
     return _sizes(enough, spread / effect, power, alpha)
 
@@ -212,6 +219,7 @@ def _check(effect: float, goal: Goal, rankers: int, traffic: Traffic) -> None:
         ),
         "credited should be a share of sessions, such as 0.25": 1e-6 <= traffic.credited <= 1,
         "a session should have from 1 to 1,000 searches": 1 <= traffic.searches_a_session <= 1000,
+        "a session should be worth between 0 and 1 trials": 0 < traffic.trials_a_session <= 1,
         "a search should be worth between 0 and 1 trials": 0 < traffic.trials_a_search <= 1,
         "the searches a day should be 1 or more": daily is None or 1 <= daily < math.inf,
     }

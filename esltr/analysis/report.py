@@ -9,8 +9,9 @@ from esltr.analysis.counting import Counted
 from esltr.analysis.decision import Decision, by_click_through, by_preference
 from esltr.analysis.engagement import click_through, engagement
 from esltr.analysis.notes import cautions, missing
-from esltr.analysis.preference import DaysWon, daily, preferences, session_outcomes
+from esltr.analysis.preference import DaysWon, daily, preferences
 from esltr.analysis.results import Comparison, Group, ReportResult
+from esltr.analysis.scores import Scores
 from esltr.analysis.tally import Rows
 from esltr.analysis.verdict import Verdict, verdict
 from esltr.core.progress import task
@@ -47,7 +48,9 @@ def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: 
         checks,
         details.latencies(db, design),
         log.ledger,
-        [*cautions(counted, groups, found), *missing(counted, groups, comparisons)] if searches else [],
+        [*cautions(counted, groups, comparisons, found), *missing(counted, groups, comparisons)]
+        if searches
+        else [],
         settings,
         dict(design.models),
     )
@@ -73,16 +76,15 @@ def _checks(log: SearchLog, counted: Counted, settings: ReportSettings) -> list[
 def _decisions(counted: Counted, settings: ReportSettings) -> Iterator[Decision]:
     """By interleaving where the test has it, and otherwise by click-through against the control."""
     arms, base = counted.design.arms, counted.design.control_arm
-    finished = counted.tally.sessions.where(finished=True)
     pairs = [at for at, arm in enumerate(arms) if arm.kind == "interleaved" and arm.is_pair]
     for at in pairs:
-        rows, (a, b) = finished.where(arm=at), arms[at].rankers
-        outcomes = rows["sessions"] @ session_outcomes(rows)
+        scores, (a, b) = Scores.of(counted.tally.credited.where(arm=at, finished=True)), arms[at].rankers
         yield by_preference(
-            a, b, arms[at].name, outcomes, settings.alpha / len(pairs), settings.margin, counted.days
+            a, b, arms[at].name, scores, settings.alpha / len(pairs), settings.margin, counted.days
         )
     if pairs or base is None:
         return
+    finished = counted.tally.sessions.where(finished=True)
     control = finished.where(arm=base)
     rivals = [at for at, arm in enumerate(arms) if arm.kind == "single" and arm.rankers != arms[base].rankers]
     for at in rivals:

@@ -18,29 +18,23 @@ PRIOR_SESSIONS = 200
 """Tunes `normal_reach` to be tightest from some thousands of sessions on."""
 
 _STAKES = np.geomspace(1e-4, 0.9, 96)[:, None]
-# The best stake is about twice the preference. Each doubling from 0.01 up gets about the same weight.
-_WEIGHTS = _STAKES[:, 0] / (_STAKES[:, 0] + 0.01)
-_LOG_WEIGHTS = np.tile(np.log(_WEIGHTS / _WEIGHTS.sum() / 2), 2)
+# The best stake is about twice the preference. Each doubling from 0.01 up gets about the same share.
+_PRIOR = _STAKES[:, 0] / (_STAKES[:, 0] + 0.01)
+_LOG_PRIOR = np.tile(np.log(_PRIOR / _PRIOR.sum() / 2), 2)
 
 
-def evidence(values: ArrayLike, counts: ArrayLike, mean: float) -> float:
-    """The log of the capital won against `mean`, by `values` in [0, 1] that came `counts` times each."""
-    gaps = np.asarray(values, float) - mean
+def evidence(values: ArrayLike, counts: ArrayLike, mean: float, weights: ArrayLike = 1) -> float:
+    """The log of the capital won against `mean`, by `values` in [0, 1] that came `counts` times each.
+
+    With `weights` in (0, 1], each bet is so much smaller, and `mean` is the weighted mean.
+    """
+    gaps = (np.asarray(values, float) - mean) * np.asarray(weights)
     returns = np.vstack([_STAKES * gaps / mean, -_STAKES * gaps / (1 - mean)])
-    return float(np.logaddexp.reduce(np.log1p(returns) @ np.asarray(counts, float) + _LOG_WEIGHTS))
+    return float(np.logaddexp.reduce(np.log1p(returns) @ np.asarray(counts, float) + _LOG_PRIOR))
 
 
-def refutes(values: ArrayLike, counts: ArrayLike, mean: float, alpha: float) -> bool:
-    return evidence(values, counts, mean) >= -math.log(alpha)
-
-
-def interval(values: ArrayLike, counts: ArrayLike, alpha: float) -> tuple[float, float]:
-    """The means that are not refuted. The capital is convex in the mean, so they form an interval."""
-    if not np.sum(counts):
-        return 0.0, 1.0
-    seen = float(np.average(np.asarray(values), weights=np.asarray(counts)))
-    low, high = (edge(lambda mean: refutes(values, counts, mean, alpha), seen, end) for end in (0, 1))
-    return low, high
+def refutes(values: ArrayLike, counts: ArrayLike, mean: float, alpha: float, weights: ArrayLike = 1) -> bool:
+    return evidence(values, counts, mean, weights) >= -math.log(alpha)
 
 
 def normal_reach(error: float, sessions: float, alpha: float) -> float:

@@ -16,6 +16,8 @@ POSITIONS = ("1st", "2nd", "3rd", "4th", "5+")
 NO_DAY = -(2**31)
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
+HEAVIEST_SESSION = 12
+"""Caps a session's lead in weighted clicks, so that a few busy sessions cannot decide a test."""
 
 Span = tuple[datetime, datetime]
 
@@ -32,6 +34,12 @@ _SESSION = {
     "first_pick": "coalesce(sign(sum(side)), 0)",
 }
 
+# `least` passes over a null, so without weights every session has the full one: Chapelle's own statistic.
+_CREDITED = f"""
+    SELECT arm, finished, coalesce(sign(weighted_lead), outcome) AS outcome,
+        greatest(1, least(abs(weighted_lead), {HEAVIEST_SESSION})) AS weight, sum(sessions)::BIGINT AS sessions
+    FROM patterns WHERE wins_a + wins_b + ties > 0 GROUP BY ALL ORDER BY ALL"""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -46,8 +54,8 @@ class Rows:
     def __getitem__(self, name: str) -> Counts:
         return self.columns[name]
 
-    def where(self, **values: int) -> "Rows":
-        chosen = np.logical_and.reduce([self[name] == value for name, value in values.items()])
+    def where(self, **values: int | list[int]) -> "Rows":
+        chosen = np.logical_and.reduce([np.isin(self[name], value) for name, value in values.items()])
         return Rows({name: column[chosen] for name, column in self.columns.items()})
 
     def total(self, name: str) -> int:
@@ -75,6 +83,8 @@ class ArmTotals:
 class Tally:
     sessions: Rows
     """By `arm`, by the `day` of their first search, by `finished`, and by the counts of `_SESSION`."""
+    credited: Rows
+    """The sessions with a credited click, by `arm`, `finished`, and the verdict's `outcome` and `weight`."""
     totals: list[ArmTotals]
     span: Span | None
     simulated: int
@@ -89,6 +99,7 @@ def read_facts(log: SearchLog, page_size: int | None) -> None:
     """Make `facts`: for each search, the little that a report needs.
 
     `one` is the team of the first credited hit, and `lead` its clicks less those of the `other`.
+    `weighted_lead` is the same with the gateway's weights, where the search has them.
     """
     log.db.execute(f"""SET preserve_insertion_order = false;
         CREATE TABLE facts AS
@@ -111,6 +122,8 @@ def read_facts(log: SearchLog, page_size: int | None) -> None:
             if(len(shown) > 0, least(shown[1], {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
             if(pages IS NULL, len(hits) > {page_size or "NULL"}, pages > 1 OR hits[1] IS NULL) AS paged,
             if(ones + rivals > 0, ones - rivals, NULL)::INTEGER AS lead,
+            list_sum(list_transform(for_one, lambda won, click:
+                (2 * won::INTEGER - 1) * weights[ranks[click]]))::INTEGER AS weighted_lead,
             if(ones + rivals > 0, query, NULL) AS query, len(credits) > ones + rivals AS unclicked_credit,
             len(shown)::INTEGER AS clicks, (len(ranks) - len(shown))::INTEGER AS strays,
             fallback, latency, visits
@@ -169,14 +182,20 @@ def tally(
     counts = ", ".join(f'({sql})::INTEGER AS "{name}"' for name, sql in _SESSION.items())
     db.execute(f"""CREATE TABLE patterns AS
         SELECT *, count(*) AS sessions FROM (
-            SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts}
+            SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts},
+                sum(weighted_lead)::INTEGER AS weighted_lead
             FROM kept GROUP BY session, arm, finished) GROUP BY ALL""")
-    sessions = Rows.of(db, "FROM patterns ORDER BY ALL")
+    sessions = Rows.of(
+        db,
+        """SELECT * EXCLUDE (weighted_lead, sessions), sum(sessions)::BIGINT AS sessions FROM patterns
+        GROUP BY ALL ORDER BY ALL""",
+    )
+    credited = Rows.of(db, _CREDITED)
     totals = _totals(db, len(design.arms))
     rule = f"sessions of more than {settings.max_session_searches} searches"
     log.remove(rule, "sessions", row(db, "SELECT count(*) FROM robots")[0])
     log.remove(rule, "searches", sum(each.robot_searches for each in totals))
-    return Tally(sessions, totals, first and (first, last), simulations, straddling, unnamed)
+    return Tally(sessions, credited, totals, first and (first, last), simulations, straddling, unnamed)
 
 
 def _assign(db: Database, design: Design) -> None:
@@ -189,7 +208,7 @@ def _assign(db: Database, design: Design) -> None:
         db.execute(f"INSERT INTO kinds VALUES ({', '.join(cells)})")
     same = (f'chosen."{name}" IS NOT DISTINCT FROM kinds."{name}"' for name in ("group", "one", "other"))
     db.execute(f"""CREATE VIEW assigned AS
-        SELECT chosen.* REPLACE (lead * side AS lead), arm, side
+        SELECT chosen.* REPLACE (lead * side AS lead, weighted_lead * side AS weighted_lead), arm, side
         FROM chosen JOIN kinds ON {" AND ".join(same)}""")
 
 

@@ -55,7 +55,8 @@ def explain(decision: Decision) -> str:
     )
     if decision.winner:
         small = f" That is sure, but closer than {margin}." if decision.within_margin else ""
-        return f"{decision.winner} beats {decision.loser} by {lead}, over {sessions}.{small}"
+        unit = " in weighted clicks" if decision.weighted else ""
+        return f"{decision.winner} beats {decision.loser} by {lead}{unit}, over {sessions}.{small}"
     if decision.within_margin:
         return f"{a} and {b} are alike: closer than {margin}, over {sessions}."
     if decision.more_sessions is None:

@@ -157,6 +157,10 @@ def _show_plan(found: Plan) -> None:
         "searches_a_session": ("Searches a session", f"{traffic.searches_a_session:.2f}"),
         "credited": ("Interleaved sessions with a credited click", percent(traffic.credited)),
         "ties": ("Ties among those", percent(traffic.ties)),
+        "trials_a_session": (
+            "The worth of one, in trials of equal weight",
+            f"{traffic.trials_a_session:.2f}",
+        ),
         "click_through": ("Click-through", percent(traffic.click_through)),
         "trials_a_search": ("A search's worth, in independent trials", f"{traffic.trials_a_search:.2f}"),
     }
@@ -182,6 +186,9 @@ def _show_plan(found: Plan) -> None:
 @click.option("--searches-a-session", type=float)
 @click.option("--credited", type=float, help="The share of interleaved sessions with a credited click.")
 @click.option("--ties", type=float, help="The share of those that are ties.")
+@click.option(
+    "--trials-a-session", type=float, help="What one of those is worth: 1 if clicks have no weights."
+)
 @click.option("--click-through", type=float, help="The share of searches with results that get a click.")
 @_alpha
 @project_option

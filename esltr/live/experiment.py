@@ -5,15 +5,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import accumulate, islice
+from typing import Generic
 
 from esltr.core.files import Json, digest
 from esltr.core.settings.experiment import CONTROL, ExperimentSettings, GroupSettings, Kind
 from esltr.live import draft
 from esltr.live.draft import Doc
 from esltr.live.keys import Keys, coins
+from esltr.live.weights import weights_of
 from esltr.scoring.rankers import Ranker
 
 _LOTS = 2**64
+
+
+@dataclass(slots=True)
+class Shown(Generic[Doc]):
+    docs: Sequence[Doc]
+    teams: list[str | None] | None = None
+    """If the group interleaves."""
+    weights: list[int] | None = None
+    """If it does so by competitive pairs."""
 
 
 @dataclass(frozen=True)
@@ -41,22 +52,20 @@ class Group:
         """How many hits each ranker has to give, for the first `places` to be settled."""
         return draft.depth_for(places) if self.classic else max(places, self.shuffled)
 
-    def page(
-        self, rankings: Mapping[str, Sequence[Doc]], seed: bytes, start: int, end: int
-    ) -> tuple[Sequence[Doc], list[str | None] | None]:
-        """The documents at these places, and their teams if the group has teams."""
+    def page(self, rankings: Mapping[str, Sequence[Doc]], seed: bytes, start: int, end: int) -> Shown[Doc]:
         a, b = rankings[self.rankers[0]], rankings[self.rankers[-1]]
         if self.kind == "single":
-            return a[start:end], None
+            return Shown(a[start:end])
         if self.kind == "shuffle":
             top = range(min(len(a), self.shuffled))
             order = sorted(top, key=lambda place: blake2b(b"%d" % place, key=seed).digest())
-            return [*(a[place] for place in order), *a[self.shuffled :]][start:end], None
+            return Shown([*(a[place] for place in order), *a[self.shuffled :]][start:end])
         placed = (draft.classic if self.classic else draft.by_pairs)(a, b, coins(seed))
         first = self.rankers[0]
         names = {None: None, 0: first, 1: f"{first}'" if self.kind == "aa" else self.rankers[1]}
         docs = list(islice(placed, start, end))
-        return docs, [names[placed[doc]] for doc in docs]
+        weights = None if self.classic else weights_of(placed, a, b)[start:end]
+        return Shown(docs, [names[placed[doc]] for doc in docs], weights)
 
 
 class Experiment:

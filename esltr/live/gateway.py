@@ -155,6 +155,7 @@ class Gateway:
             "from": search.start,
             "hits": [hit["_id"] for hit in hits_of(page.reply)],
             "teams": page.teams,
+            "weights": page.weights,
             "fallback": fallback,
             "latency": [{"ranker": name, "ms": ms} for name, ms in page.latency.items()],
         }
@@ -219,5 +220,5 @@ def _page_of(sent: Reply) -> Page | None:
     with suppress(ValueError, AttributeError, KeyError, TypeError):
         reply = exact.loads(sent.body)
         if sent.status == 200 and all("_id" in hit for hit in reply["hits"]["hits"]):
-            return Page(reply, sent.headers, None, {CONTROL: reply["took"]})
+            return Page(reply, sent.headers, {CONTROL: reply["took"]})
     return None

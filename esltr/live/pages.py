@@ -35,9 +35,10 @@ Key = tuple[str, str]
 class Page:
     reply: Json
     headers: Mapping[str, str]
-    teams: list[str | None] | None
     latency: dict[str, float]
     """Each ranker's milliseconds."""
+    teams: list[str | None] | None = None
+    weights: list[int] | None = None
 
 
 @dataclass(slots=True)
@@ -68,10 +69,10 @@ class Pages:
         # Replicas differ in their statistics and in the order of ties, so every page asks the same ones.
         search.routing.setdefault("preference", seed[:4].hex())
         found = await self._gather(search, group, params, group.depth(end))
-        keys, teams = group.page(found.rankings, seed, search.start, end)
-        if missing := [key for key in keys if key not in found.documents]:
+        shown = group.page(found.rankings, seed, search.start, end)
+        if missing := [key for key in shown.docs if key not in found.documents]:
             await self._fetch(search, missing, found)
-        hits = [found.documents[key] for key in keys]
+        hits = [found.documents[key] for key in shown.docs]
         # The rankers' scores are on different scales, and would tell each hit's team.
         for rank, hit in enumerate(hits, search.start + 1):
             hit["_score"] = 1 / rank
@@ -82,7 +83,7 @@ class Pages:
         if search.own_query and "total" in reply["hits"]:
             totals = (each["hits"]["total"] for each in found.replies if "total" in each["hits"])
             reply["hits"]["total"] = max(totals, key=lambda total: total["value"])
-        return Page(reply, found.headers, teams, found.latency)
+        return Page(reply, found.headers, found.latency, shown.teams, shown.weights)
 
     def close(self) -> None:
         self._scoring.shutdown(wait=False, cancel_futures=True)

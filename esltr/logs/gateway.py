@@ -22,7 +22,7 @@ _KEYS = {
     "seconds": "DOUBLE",
     "params": "JSON",
     **{name: COLUMNS[name] for name in ("session", "query", "experiment", "group", "hits", "teams")},
-    **{name: COLUMNS[name] for name in ("fallback", "latency")},
+    **{name: COLUMNS[name] for name in ("weights", "fallback", "latency")},
 }
 
 _TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
@@ -33,22 +33,25 @@ _REJOINED = f"""
         SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
             arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
             arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
-            count(teams) > 0 AS drafted, list_unique(list("from")) AS pages, count(*) - pages AS reloads,
+            count(teams) > 0 AS drafted, count(weights) > 0 AS weighted,
+            list_unique(list("from")) AS pages, count(*) - pages AS reloads,
             least(coalesce(max("from" + len(hits)) FILTER (len(hits) > 0), 0), {MAX_HITS}) AS depth,
-            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), len(hits))))) AS lines
+            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), len(hits)),
+                list_resize(coalesce(weights, []), len(hits))))) AS lines
         FROM part GROUP BY search),
     ranked AS (
         SELECT *, flatten([range(line[2], line[2] + len(line[3])) FOR line IN lines]) AS ranks FROM gathered),
     placed AS (
         SELECT *, [coalesce(list_position(ranks, rank), 0) FOR rank IN range(depth)] AS places FROM ranked)
-    SELECT * EXCLUDE (drafted, depth, lines, ranks, places),
+    SELECT * EXCLUDE (drafted, weighted, depth, lines, ranks, places),
         list_select(flatten([line[3] FOR line IN lines]), places) AS hits,
-        if(drafted, list_select(flatten([line[4] FOR line IN lines]), places), NULL) AS teams
+        if(drafted, list_select(flatten([line[4] FOR line IN lines]), places), NULL) AS teams,
+        if(weighted, list_select(flatten([line[5] FOR line IN lines]), places), NULL) AS weights
     FROM placed"""
 
 _SERVED = """
     SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
-        1 AS pages
+        weights, 1 AS pages
     FROM events ANTI JOIN several USING (search) WHERE type = 'search'
     UNION ALL BY NAME SELECT * EXCLUDE (reloads) FROM rejoined"""
 

@@ -23,6 +23,7 @@ COLUMNS = {
     "line": "BIGINT",  # puts searches of one time in order, where the view's order is not the file's
     # Only the gateway's log has the rest.
     "experiment": "VARCHAR",
+    "weights": "UTINYINT[]",  # what a click on each hit counts for; a null list where all count alike
     "pages": "INTEGER",  # how many different pages were served
     "fallback": "VARCHAR",  # why the control was served for a page, in place of the group's ranking
     "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request
