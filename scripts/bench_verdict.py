@@ -6,16 +6,18 @@ python scripts/bench_verdict.py --runs 10000
 
 import argparse
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from esltr.analysis import health, sequence
-from esltr.analysis.decision import OUTCOMES, by_click_through, by_preference
+from esltr.analysis import health
+from esltr.analysis.decision import by_click_through, by_preference
 from esltr.analysis.plan import Goal, plan
 from esltr.analysis.preference import preferences
 from esltr.analysis.rates import Gap, rate
-from esltr.analysis.tally import Rows
+from esltr.analysis.scores import LOSS, TIE, WIN, Scores
+from esltr.analysis.tally import HEAVIEST_SESSION, Rows
 from esltr.core.settings.report import ReportSettings
 
 DAYS = 21
@@ -46,6 +48,20 @@ class People:
 
 
 CROWDS = {"one search a session": People(1, 2), "8 correlated searches a session": People(8, 2)}
+DRAFTS = {
+    "classic": {HEAVIEST_SESSION: 1},
+    "pairs": {1: 0.1, 2: 0.25, 3: 0.25, 4: 0.15, 6: 0.12, 8: 0.08, 12: 0.05},
+}
+"""The weights that sessions with a winner have, each with its share."""
+
+
+def mix(draft, delta):
+    """The shares of all kinds of session, at this true preference. Heavier sessions lean more to the better."""
+    weights, shares = np.array(list(DRAFTS[draft].items())).T
+    values, ties = np.repeat([WIN, LOSS, TIE], [len(weights), len(weights), 1]), 0.1
+    lean = weights * delta * (shares @ weights + ties / (1 - ties) * weights[0]) / (shares @ weights**2)
+    counts = np.r_[(1 - ties) * shares * (0.5 + lean), (1 - ties) * shares * (0.5 - lean), ties]
+    return Scores(values, np.r_[weights, weights, weights[0]] / HEAVIEST_SESSION, counts)
 
 
 def preference_coverage(people, runs, sessions=600):
@@ -76,14 +92,14 @@ def rate_coverage(people, runs, share, sessions=1000):
     return np.mean(covered, axis=0)
 
 
-def false_winners(runs, a_day, comparisons):
+def false_winners(draft, runs, a_day, comparisons):
     """Equal rankers, looked at daily: how often the verdict ever names one, and how often a z-test would."""
-    random = np.random.default_rng(3)
-    counts = random.multinomial(a_day, [0.45, 0.45, 0.1], (runs, DAYS * comparisons))
-    counts = counts.reshape(runs, comparisons, DAYS, 3).cumsum(axis=2).reshape(runs, -1, 3)
-    alpha = SETTINGS.alpha / comparisons
-    named = [any(sequence.refutes(OUTCOMES, look, 0.5, alpha) for look in run) for run in counts]
-    ordinary = abs(counts[..., 0] - counts[..., 1]) > 1.96 * np.sqrt(counts[..., 0] + counts[..., 1])
+    random, equal = np.random.default_rng(3), mix(draft, 0)
+    counts = random.multinomial(a_day, equal.counts, (runs, comparisons, DAYS)).cumsum(axis=2)
+    counts, alpha = counts.reshape(runs, comparisons * DAYS, -1), SETTINGS.alpha / comparisons
+    named = [any(replace(equal, counts=look).refute(0, alpha) for look in run) for run in counts]
+    leads = equal.weights * (equal.values - TIE)
+    ordinary = abs(counts @ leads) > 1.96 * np.sqrt(counts @ leads**2)
     return np.mean(named), ordinary.any(axis=1).mean()
 
 
@@ -105,15 +121,16 @@ def false_alarms(runs, a_day=3000):
     return np.mean([any(health.wrong_sizes(day.tolist(), [1 / 6] * 6) for day in run) for run in sizes])
 
 
-def interleaving_power(runs, effect, power, rankers=2):
+def interleaving_power(draft, runs, effect, power, rankers=2):
     """How often the right ranker is the winner at the size that `plan` gives."""
-    found = plan(Goal(effect, power=power, rankers=rankers), SETTINGS, {})
-    need, traffic, random = found.interleaving, found.traffic, np.random.default_rng(6)
-    shares = [(1 - traffic.ties) / 2 + effect, (1 - traffic.ties) / 2 - effect, traffic.ties]
-    counts = random.multinomial(random.binomial(need.sessions_a_group, traffic.credited, runs), shares)
-    alpha = SETTINGS.alpha / need.comparisons
+    truth, random = mix(draft, effect), np.random.default_rng(6)
+    measured = {"ties": truth.ties, "trials_a_session": truth.trials_a_session}
+    found = plan(Goal(effect, power=power, rankers=rankers), SETTINGS, measured)
+    need, alpha = found.interleaving, SETTINGS.alpha / found.interleaving.comparisons
+    sizes = random.binomial(need.sessions_a_group, found.traffic.credited, runs)
+    tests = (replace(truth, counts=counts) for counts in random.multinomial(sizes, truth.counts))
     return np.mean(
-        [by_preference("a", "b", "", each, alpha, SETTINGS.margin).winner == "a" for each in counts]
+        [by_preference("a", "b", "", each, alpha, SETTINGS.margin).winner == "a" for each in tests]
     )
 
 
@@ -155,16 +172,17 @@ def figures(runs):
             0.75,
             0.85,
         )
-    for a_day, comparisons in ((20, 1), (500, 1), (500, 3), (50_000, 3)):
-        named, ordinary = false_winners(runs, a_day, comparisons)
-        what = f"{a_day:,} sessions a day, {comparisons} compared (z-tests: {ordinary:.0%})"
+    for draft, (a_day, comparisons) in product(DRAFTS, ((20, 1), (500, 1), (500, 3), (50_000, 3))):
+        named, ordinary = false_winners(draft, runs, a_day, comparisons)
+        what = f"{draft}, {a_day:,} sessions a day, {comparisons} compared (z-tests: {ordinary:.0%})"
         yield f"False winners in {DAYS} daily looks, {what}", named, 0, 0.05
     yield "False winners in daily looks at an A/B test", false_ab_winners(People(8, 2), runs // 5), 0, 0.05
     yield "False alarms on group sizes in daily looks", false_alarms(runs // 2), 0, 0.005
-    for effect, power, rankers in ((0.01, 0.8, 3), (0.02, 0.8, 2), (0.05, 0.5, 2), (0.15, 0.9, 3)):
-        found = interleaving_power(runs // 2, effect, power, rankers)
+    goals = (0.01, 0.8, 3), (0.02, 0.8, 2), (0.05, 0.5, 2), (0.15, 0.9, 3)
+    for draft, (effect, power, rankers) in product(DRAFTS, goals):
+        found = interleaving_power(draft, runs // 2, effect, power, rankers)
         yield (
-            f"Power planned for {power:.0%}, effect {effect}, {rankers} rankers",
+            f"Power planned for {power:.0%}, {draft}, effect {effect}, {rankers} rankers",
             found,
             power - 0.05,
             power + 0.05,

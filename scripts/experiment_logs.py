@@ -16,6 +16,10 @@ from esltr.core.simulations import RECORD
 from esltr.core.workspace import write_record
 
 PAGE = 10
+WEIGHTS = np.array(
+    [[2, 3, 2, 2, 1, 1, 1, 1, 1, 1], [4, 6, 3, 4, 3, 3, 2, 3, 2, 2], [6, 8, 5, 5, 3, 4, 3, 3, 2, 2]]
+)
+"""By place, for rankers that differ little, more and much."""
 START = datetime(2026, 3, 2, tzinfo=UTC)
 SIX = {
     "bm25": ("bm25",),
@@ -82,6 +86,7 @@ class Site:
         teams = pa.array([*rankers, *(f"{name}'" for name in rankers)]).take(
             pa.array(team[shown], mask=~credited[shown])
         )
+        weights = WEIGHTS[query % len(WEIGHTS)] * credited
         micros = (START.timestamp() + seconds) * 1e6
         return pa.table(
             {
@@ -98,6 +103,8 @@ class Site:
                 "paged": shown[:, 0] & ~clicked.any(axis=1) & (random.random(count) < 0.06),
                 "lost": random.random(count) < self.orphans,
                 "drafted": drafted,
+                "weights": _lists(pa.array(weights[shown]), shown),
+                "weighted": drafted & (sides[:, 0] != sides[:, 1]),
                 "a": pa.array(rankers).take(sides[:, 0]),
                 "b": pa.array(rankers).take(sides[:, 1]),
                 "a_ms": (random.lognormal(2.2, 0.4, count) * (1 + sides[:, 0] ** 2 * 0.4)).round(),
@@ -161,9 +168,11 @@ def _lines(fingerprint):
         WITH visits AS NOT MATERIALIZED (
             SELECT search, time + to_seconds(generate_subscripts(clicks, 1)) AS time, unnest(clicks) AS doc,
                 unnest(dwell) AS stay FROM log)
-        SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL)}})
+        SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL),
+            'weights': if(weighted, weights, NULL)}})
         FROM log WHERE NOT lost
-        UNION ALL SELECT to_json({{{page}, 'from': {PAGE}, 'hits': ['x' || h FOR h IN hits], 'teams': NULL}})
+        UNION ALL SELECT to_json({{{page}, 'from': {PAGE}, 'hits': ['x' || h FOR h IN hits], 'teams': NULL,
+            'weights': NULL}})
         FROM log WHERE paged AND NOT lost
         UNION ALL SELECT to_json({{{start}, 'type': 'click', 'doc': doc}}) FROM visits
         UNION ALL SELECT to_json({{{start}, 'type': 'checkin', 'doc': doc,

@@ -25,7 +25,8 @@ def write_page(report: ReportResult) -> None:
     pages.globals |= {"charts": charts, "Axis": charts.Axis, "pens": pens, "resamples": RESAMPLES}
     first = [each.group for each in report.verdict.decisions]
     pairs = sorted(report.comparisons, key=lambda each: [*first, each.group].index(each.group))
-    page = pages.get_template("report.html").render(report=report, pairs=pairs)
+    weighted = any(each.weighted for each in report.verdict.decisions)
+    page = pages.get_template("report.html").render(report=report, pairs=pairs, weighted=weighted)
     write_text(report.output, page)
 
 

@@ -32,7 +32,7 @@ class Traffic:
     """The share of interleaved sessions with a credited click."""
     ties: float = 0.1
     """The share of those that are ties."""
-    trials_a_session: float = 0.7
+    trials_a_session: float = 0.75
     """What one of those is worth to the verdict: under 1 where they have weights, as by default."""
     click_through: float = 0.35
     trials_a_search: float = 0.7

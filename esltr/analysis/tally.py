@@ -37,7 +37,8 @@ _SESSION = {
 # `least` passes over a null, so without weights every session has the full one: Chapelle's own statistic.
 _CREDITED = f"""
     SELECT arm, finished, coalesce(sign(weighted_lead), outcome) AS outcome,
-        greatest(1, least(abs(weighted_lead), {HEAVIEST_SESSION})) AS weight, sum(sessions)::BIGINT AS sessions
+        greatest(1, least(abs(weighted_lead), {HEAVIEST_SESSION})) AS weight,
+        sum(sessions)::BIGINT AS sessions
     FROM patterns WHERE wins_a + wins_b + ties > 0 GROUP BY ALL ORDER BY ALL"""
 
 

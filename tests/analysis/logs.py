@@ -25,6 +25,16 @@ def contest(wins_a, wins_b, a="a", b="b", **more):
     return [drafted(f"{a}{b}{number}", [doc], a, b, **more) for number, doc in enumerate(clicks)]
 
 
+def line(kind, search, second, **fields):
+    """One of the gateway's."""
+    return {"esltr": 1, "type": kind, "time": f"2026-01-01T00:00:{second:02}Z", "search": search, **fields}
+
+
+def page(search, second, start, hits, teams=None, weights=None, session="s"):
+    shown = {"from": start, "hits": list(hits), "teams": teams and list(teams), "weights": weights}
+    return line("search", search, second, query=search, session=session, group="g", **shown)
+
+
 def write(folder, rows, name="log.jsonl"):
     (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
     return folder / name

@@ -94,6 +94,7 @@ def test_a_project_reads_the_experiment_that_its_config_names(tmp_path):
         ("plan --power 80", "the power should be"),
         ("plan --lift 5", "the lift should be"),
         ("plan --click-through 0", "the click-through should be"),
+        ("plan --trials-a-session 0", "a session should be worth"),
         ("plan --rankers 1", "from 2 to 20 rankers"),
         ("plan --searches-a-day 0", "searches a day should be"),
     ],
@@ -124,10 +125,8 @@ def test_plan_measures_what_it_is_not_given(tmp_path):
 
 def test_one_look_is_the_textbooks_sample_size():
     """Telling 55% from 50% with a power of 80% takes 778 tosses, by the variance under the alternative."""
-    assert (
-        esltr.plan(effect=0.05, ties=0, credited=1, searches_a_session=1).interleaving.one_look_searches
-        == 778
-    )
+    tosses = {"ties": 0, "credited": 1, "searches_a_session": 1, "trials_a_session": 1}
+    assert esltr.plan(effect=0.05, **tosses).interleaving.one_look_searches == 778
 
 
 def test_queries_stay_text_in_the_csv(tmp_path):

@@ -2,16 +2,7 @@
 
 import esltr
 from esltr.logs.read import open_log
-from tests.analysis.logs import write
-
-
-def line(kind, search, second, **fields):
-    return {"esltr": 1, "type": kind, "time": f"2026-01-01T00:00:{second:02}Z", "search": search, **fields}
-
-
-def page(search, second, start, hits, teams=None):
-    shown = {"from": start, "hits": list(hits), "teams": teams and list(teams)}
-    return line("search", search, second, query=search, session="s", group="g", **shown)
+from tests.analysis.logs import line, page, write
 
 
 def test_each_rank_keeps_what_it_first_showed_and_each_click_counts_once(tmp_path):

@@ -28,6 +28,7 @@ def test_searchers_who_like_stars_prefer_the_model_that_ranks_by_them(opensearch
 
     found = project.report()
     assert found.verdict.headline == "Ship ltr: searchers prefer it to bm25."
+    assert found.verdict.decisions[0].weighted
     assert (found.simulated, found.sessions, found.unfinished_sessions) == (True, sent.sessions, 0)
     assert [check.passed for check in found.health] == [True, True, True, None, True, True]
     control, alone, _ = found.groups

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from esltr.live import draft
 from esltr.live.experiment import Group
 from esltr.live.keys import coins
+from esltr.live.weights import weights_of
 
 forms = pytest.mark.parametrize("form", [draft.by_pairs, draft.classic])
 seeds = st.binary(min_size=1, max_size=16)
@@ -53,6 +54,28 @@ def test_clicks_that_depend_on_rank_alone_favour_neither_team(form, a, b):
         assert patterns[tuple(team if team is None else 1 - team for team in pattern)] == times
 
 
+@given(rankings(30), rankings(30), seeds, seeds)
+def test_no_coin_changes_a_weight(a, b, one, other):
+    """So the mirror image of a pattern of teams has the same weights, and the weighted lead is symmetric too."""
+    first, second = (weights_of(draft.by_pairs(a, b, coins(seed)), a, b) for seed in (one, other))
+    assert first == second == weights_of(draft.by_pairs(b, a, coins(one)), b, a)
+    assert all(0 <= weight <= 8 for weight in first)
+
+
+@pytest.mark.parametrize(
+    ("b", "weights"),
+    [
+        ("bacdefghij", [2, 3, 0, 0, 0, 0, 0, 0, 0, 0]),
+        ("abcdefghji", [0, 0, 0, 0, 0, 0, 0, 0, 1, 1]),
+        ("dbcaefghij", [4, 6, 0, 0, 0, 0, 0, 0, 0, 0]),
+        ("Xbcdefghij", [6, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0]),
+        ("abcdXfghij", [0, 0, 0, 0, 4, 4, 0, 0, 0, 0, 0]),
+    ],
+)
+def test_a_wide_gap_near_the_top_weighs_most(b, weights):
+    assert weights_of(draft.by_pairs("abcdefghij", b, repeat(0)), "abcdefghij", b) == weights
+
+
 @pytest.mark.parametrize(
     "group",
     [
@@ -69,11 +92,15 @@ def test_pages_join_up_though_each_sees_only_the_top_of_the_lists(group, a, b, s
     docs, teams = [], []
     for start in range(0, 31, size):
         depth = group.depth(start + size)
-        page, credited = group.page({"a": a[:depth], "b": b[:depth]}, seed, start, start + size)
-        docs += page
-        teams += credited or []
-    whole, credited = group.page({"a": a, "b": b}, seed, 0, 100)
-    assert (docs, teams) == (whole, credited or [])
+        page = group.page({"a": a[:depth], "b": b[:depth]}, seed, start, start + size)
+        docs += page.docs
+        teams += page.teams or []
+        if group.name == "pairs":
+            assert list(map(bool, page.weights)) == list(map(bool, page.teams))
+        else:
+            assert page.weights is None
+    whole = group.page({"a": a, "b": b}, seed, 0, 100)
+    assert (docs, teams) == (whole.docs, whole.teams or [])
     assert len(set(docs)) == len(docs)
 
 
@@ -84,6 +111,6 @@ def test_coins_are_fair_at_every_toss():
 
 def test_a_shuffle_puts_each_document_at_each_rank_equally_often():
     group = Group("shuffle", "shuffle", ("a",), shuffled=3)
-    orders = Counter("".join(group.page({"a": "xyzw"}, b"%d" % seed, 0, 4)[0]) for seed in range(6000))
+    orders = Counter("".join(group.page({"a": "xyzw"}, b"%d" % seed, 0, 4).docs) for seed in range(6000))
     assert len(orders) == 6
     assert all(900 < times < 1100 for times in orders.values())

@@ -75,7 +75,7 @@ def test_each_ranker_alone_gives_its_own_order(site):
     assert rescored(bm25, 20) != bm25
     for group, window in (("bm25", 0), ("ltr20", 20), ("ltr1024", 1024)):
         assert ids(site.search(group, {"size": 30})) == rescored(bm25, window)[:30]
-        assert site.last()["teams"] is None
+        assert (site.last()["teams"], site.last()["weights"]) == (None, None)
 
 
 def test_each_team_is_credited_with_its_own_best_hits(site):
@@ -89,6 +89,7 @@ def test_each_team_is_credited_with_its_own_best_hits(site):
             == set(line["teams"]) - {None}
             == set(group.split("-vs-"))
         )
+        assert list(map(bool, line["weights"])) == list(map(bool, line["teams"]))
         for place, team in enumerate(line["teams"]):
             for ranker in [team] if team else group.split("-vs-"):
                 assert shown[place] == next(doc for doc in order[ranker] if doc not in shown[:place])
@@ -116,7 +117,9 @@ def test_the_reply_tells_neither_teams_nor_scorer(site):
         assert [hit["_score"] for hit in reply["hits"]["hits"]] == [1 / 3, 1 / 4, 1 / 5, 1 / 6]
         assert reply["ext"] == {"esltr": {"search": sent.headers["X-Esltr-Search"]}}
         assert reply["hits"]["total"] == {"value": 151, "relation": "eq"}
-        assert not any(word in sent.text for word in ("bm25", "ltr20", "ltr1024", "sort", "matched_queries"))
+        assert not any(
+            word in sent.text for word in ("bm25", "ltr20", "ltr1024", "sort", "matched_queries", "weights")
+        )
 
 
 @pytest.mark.parametrize("which", ["site", "sharded"])
