@@ -56,7 +56,7 @@ DRAFTS = {
 
 
 def mix(draft, delta):
-    """The shares of all kinds of session, at this true preference. Heavier sessions lean more to the better."""
+    """The share of each kind of session, at this true preference. Heavier sessions lean further."""
     weights, shares = np.array(list(DRAFTS[draft].items())).T
     values, ties = np.repeat([WIN, LOSS, TIE], [len(weights), len(weights), 1]), 0.1
     lean = weights * delta * (shares @ weights + ties / (1 - ties) * weights[0]) / (shares @ weights**2)

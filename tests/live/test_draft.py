@@ -56,7 +56,7 @@ def test_clicks_that_depend_on_rank_alone_favour_neither_team(form, a, b):
 
 @given(rankings(30), rankings(30), seeds, seeds)
 def test_no_coin_changes_a_weight(a, b, one, other):
-    """So the mirror image of a pattern of teams has the same weights, and the weighted lead is symmetric too."""
+    """So a pattern of teams and its mirror image have the same weights, and weighted leads are symmetric."""
     first, second = (weights_of(draft.by_pairs(a, b, coins(seed)), a, b) for seed in (one, other))
     assert first == second == weights_of(draft.by_pairs(b, a, coins(one)), b, a)
     assert all(0 <= weight <= 8 for weight in first)
