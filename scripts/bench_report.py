@@ -18,8 +18,8 @@ TARGETS = {1_000_000: (10, 1000), 10_000_000: (60, 3000)}
 """Seconds and MB, on 2 cores."""
 
 
-def write(folder, searches, number):
-    site, name = Site(queries=200_000), f"{number:03}.jsonl"
+def write(folder, searches, number, reloads):
+    site, name = Site(queries=200_000, reloads=reloads), f"{number:03}.jsonl"
     if not (folder / "gateway" / name).exists():
         log = site.searches(min(A_FILE, searches - number * A_FILE), seed=number)
         site.write_search_log(folder / "searches" / name, log)
@@ -41,16 +41,17 @@ def measure(logs, searches):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--searches", type=int, default=1_000_000)
+    parser.add_argument("--reloads", type=float, default=0, help="The share of clicked pages served twice.")
     parser.add_argument("--keep", type=Path, help="Keep the logs in this folder, for the next run.")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder, files = (
-            (arguments.keep or Path(scratch)) / str(arguments.searches),
+            (arguments.keep or Path(scratch)) / f"{arguments.searches}-{arguments.reloads:g}",
             -(-arguments.searches // A_FILE),
         )
         for kind in ("searches", "gateway"):
             (folder / kind).mkdir(parents=True, exist_ok=True)
         for number in range(files):
-            write(folder, arguments.searches, number)
+            write(folder, arguments.searches, number, arguments.reloads)
         met = [measure(folder / kind, arguments.searches) for kind in ("searches", "gateway")]
     sys.exit(0 if all(met) else "A target was missed")

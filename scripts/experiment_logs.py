@@ -41,6 +41,8 @@ class Site:
     """The most by which a session's own liking raises one team's clicks and lowers the other's."""
     queries: int = 5000
     days: int = 21
+    reloads: float = 0
+    """The share of searches with a click whose page is asked for again, as Back does without a cache."""
     fingerprint: str = "5eed00000001"
     # Faults.
     shares: tuple | None = None
@@ -102,6 +104,7 @@ class Site:
                 "fell_back": fell_back,
                 "paged": shown[:, 0] & ~clicked.any(axis=1) & (random.random(count) < 0.06),
                 "lost": random.random(count) < self.orphans,
+                "reloaded": clicked.any(axis=1) & (random.random(count) < self.reloads),
                 "drafted": drafted,
                 "weights": _lists(pa.array(weights[shown]), shown),
                 "weighted": drafted & (sides[:, 0] != sides[:, 1]),
@@ -170,7 +173,7 @@ def _lines(fingerprint):
                 unnest(dwell) AS stay FROM log)
         SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL),
             'weights': if(weighted, weights, NULL)}})
-        FROM log WHERE NOT lost
+        FROM log, (VALUES (false), (true)) AS lines(again) WHERE NOT lost AND (reloaded OR NOT again)
         UNION ALL SELECT to_json({{{page}, 'from': {PAGE}, 'hits': ['x' || h FOR h IN hits], 'teams': NULL,
             'weights': NULL}})
         FROM log WHERE paged AND NOT lost

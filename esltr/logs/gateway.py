@@ -27,17 +27,28 @@ _KEYS = {
 
 _TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
 
-# Nearly every search has one line, and is not copied. In the others, each rank keeps what it first showed.
+# Back and reload ask for a page again. Such a line adds nothing, unless only one of the two fell back.
+_UNUSUAL = """
+    WITH searched AS (
+        SELECT search FROM events WHERE type = 'search' GROUP BY search HAVING count(*) > 1 OR max("from") > 0)
+    SELECT events.rowid AS line, search, "from",
+        row_number() OVER (PARTITION BY search, "from", size, fallback IS NULL ORDER BY time) > 1 AS again
+    FROM events SEMI JOIN searched USING (search) WHERE type = 'search'"""
+
+_SEVERAL = 'SELECT search FROM unusual WHERE NOT again GROUP BY search HAVING count(*) > 1 OR max("from") > 0'
+
+# Most searches then have one line, and are not copied. In the others, each rank keeps what it first showed.
+# A search of which any page fell back has no teams: its clicks may be from the control's page.
 _REJOINED = f"""
     WITH gathered AS (
         SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
             arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
             arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
-            count(teams) > 0 AS drafted, count(weights) > 0 AS weighted,
+            count(teams) > 0 AND count(fallback) = 0 AS drafted, drafted AND count(weights) > 0 AS weighted,
             list_unique(list("from")) AS pages, count(*) - pages AS reloads,
-            least(coalesce(max("from" + len(hits)) FILTER (len(hits) > 0), 0), {MAX_HITS}) AS depth,
-            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), len(hits)),
-                list_resize(coalesce(weights, []), len(hits))))) AS lines
+            least(coalesce(max("from" + size) FILTER (size > 0), 0), {MAX_HITS}) AS depth,
+            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), size),
+                list_resize(coalesce(weights, []), size)))) AS lines
         FROM part GROUP BY search),
     ranked AS (
         SELECT *, flatten([range(line[2], line[2] + len(line[3])) FOR line IN lines]) AS ranks FROM gathered),
@@ -85,6 +96,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
         SELECT * EXCLUDE ({", ".join(map(identifier, described))})
             REPLACE ({params} AS params, coalesce("from", 0) AS "from",
                 hash(search) AS search, if({whole}, type, NULL)::{_TYPE} AS type),
+            len(hits)::INTEGER AS size,
             CASE WHEN type = 'experiment' THEN json_object({fields}) END AS described
         FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
     newest, timed, torn = row(
@@ -109,12 +121,11 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
 def _join(log: SearchLog) -> None:
     """Make the view `served` and the table `clicked`, and count the lines that add nothing."""
     db = log.db
-    db.execute("""CREATE TABLE several AS
-        SELECT search FROM events WHERE type = 'search'
-        GROUP BY search HAVING count(*) > 1 OR max("from") > 0""")
+    db.execute(f"CREATE TABLE unusual AS {_UNUSUAL}; CREATE TABLE several AS {_SEVERAL}")
+    (reloads,) = row(db, "DELETE FROM events WHERE rowid IN (SELECT line FROM unusual WHERE again)")
     db.execute("CREATE TABLE later AS FROM events SEMI JOIN several USING (search) WHERE type = 'search'")
     create_in_parts(db, "rejoined", "later", "search", _REJOINED)
-    db.execute(f"DROP TABLE later; CREATE VIEW served AS {_SERVED}")
+    db.execute(f"DROP TABLE unusual; DROP TABLE later; CREATE VIEW served AS {_SERVED}")
     db.execute(f"CREATE TABLE visits AS {_VISITS}")
     create_in_parts(db, "clicked", "(FROM visits WHERE times > 0)", "search", _CLICKED)
     lines, visits = row(
@@ -124,7 +135,7 @@ def _join(log: SearchLog) -> None:
     )
     clicks, strays = row(db, "SELECT coalesce(sum(times), 0), sum(checkins) FILTER (times = 0) FROM visits")
     db.execute("DROP TABLE visits")
-    log.remove("reloads", "rows", row(db, "SELECT sum(reloads) FROM rejoined")[0])
+    log.remove("reloads", "rows", reloads + row(db, "SELECT coalesce(sum(reloads), 0) FROM rejoined")[0])
     log.remove("repeated clicks", "clicks", lines - visits)
     log.remove("orphan clicks", "clicks", clicks - lines)
     log.remove("orphan check-ins", "rows", strays)

@@ -26,7 +26,7 @@ COLUMNS = {
     "weights": "UTINYINT[]",  # what a click on each hit counts for; a null list where all count alike
     "pages": "INTEGER",  # how many different pages were served
     "fallback": "VARCHAR",  # why the control was served for a page, in place of the group's ranking
-    "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request
+    "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request but the reloads
 }
 
 Params = Mapping[str, str | int | float]
