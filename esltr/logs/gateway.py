@@ -30,7 +30,8 @@ _TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
 # Back and reload ask for a page again. Such a line adds nothing, unless only one of the two fell back.
 _UNUSUAL = """
     WITH searched AS (
-        SELECT search FROM events WHERE type = 'search' GROUP BY search HAVING count(*) > 1 OR max("from") > 0)
+        SELECT search FROM events WHERE type = 'search'
+        GROUP BY search HAVING count(*) > 1 OR max("from") > 0)
     SELECT events.rowid AS line, search, "from",
         row_number() OVER (PARTITION BY search, "from", size, fallback IS NULL ORDER BY time) > 1 AS again
     FROM events SEMI JOIN searched USING (search) WHERE type = 'search'"""
