@@ -1,6 +1,7 @@
 """What is known of a search only from the rest of its session."""
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -34,14 +35,30 @@ def visits_in(searches: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def marks_of(visits: Path, searches: int, most: int) -> NDArray[np.uint8]:
-    """The marks of each row of a log. Each scan takes some whole sessions, so that memory is bounded."""
+    """The marks of each row of a log. They are found for some whole sessions at a time, in bounded memory."""
     marks, parts = np.full(searches, ENDS_SESSION, np.uint8), math.ceil(searches / SEARCHES_A_PART)
-    for part in range(parts):
-        with pa.OSFile(str(visits)) as file:
-            batches = pa.ipc.open_stream(file)
-            whole = pa.concat_batches([b.filter(b["session"].to_numpy() % parts == part) for b in batches])
-        marks[whole["row"].to_numpy()] = _marks(whole, most)
+    for part in _split(visits, parts) if parts > 1 else [visits]:
+        with pa.OSFile(str(part)) as file:
+            batches = list(pa.ipc.open_stream(file))
+        if batches:
+            whole = pa.concat_batches(batches)
+            batches.clear()
+            marks[whole["row"].to_numpy()] = _marks(whole, most)
     return marks
+
+
+def _split(visits: Path, parts: int) -> list[Path]:
+    """Files that each have whole sessions, in the log's order."""
+    files = [visits.with_suffix(f".{number}.arrow") for number in range(parts)]
+    with ExitStack() as opened:
+        writers = [opened.enter_context(pa.ipc.new_stream(file, VISITS)) for file in files]
+        for batch in pa.ipc.open_stream(opened.enter_context(pa.OSFile(str(visits)))):
+            part = (batch["session"].to_numpy() % parts).astype(np.uint16)
+            ordered, sizes = batch.take(np.argsort(part, kind="stable")), np.bincount(part, minlength=parts)
+            for writer, end, size in zip(writers, sizes.cumsum(), sizes, strict=True):
+                writer.write_batch(ordered[end - size : end])
+    visits.unlink()
+    return files
 
 
 def _marks(visits: pa.RecordBatch, most: int) -> NDArray[np.uint8]:
