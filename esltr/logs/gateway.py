@@ -7,7 +7,8 @@ import orjson
 
 from esltr.core.errors import InputError
 from esltr.logs.database import create_in_parts, identifier, literal, row
-from esltr.logs.searchlog import COLUMNS, MAX_HITS, SearchLog, select_searches
+from esltr.logs.searchlog import COLUMNS, SearchLog, select_searches
+from esltr.logs.served import SHAPE, join_pages
 from esltr.logs.sources import Source, scan_json
 
 FORMAT = 1
@@ -26,46 +27,6 @@ _KEYS = {
 }
 
 _TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
-
-# Back and reload ask for a page again. Such a line adds nothing, unless only one of the two fell back.
-_UNUSUAL = """
-    WITH searched AS (
-        SELECT search FROM events WHERE type = 'search'
-        GROUP BY search HAVING count(*) > 1 OR max("from") > 0)
-    SELECT events.rowid AS line, search, "from",
-        row_number() OVER (PARTITION BY search, "from", size, fallback IS NULL ORDER BY time) > 1 AS again
-    FROM events SEMI JOIN searched USING (search) WHERE type = 'search'"""
-
-_SEVERAL = 'SELECT search FROM unusual WHERE NOT again GROUP BY search HAVING count(*) > 1 OR max("from") > 0'
-
-# Most searches then have one line, and are not copied. In the others, each rank keeps what it first showed.
-# A search of which any page fell back has no teams: its clicks may be from the control's page.
-_REJOINED = f"""
-    WITH gathered AS (
-        SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
-            arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
-            arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
-            count(teams) > 0 AND count(fallback) = 0 AS drafted, drafted AND count(weights) > 0 AS weighted,
-            list_unique(list("from")) AS pages, count(*) - pages AS reloads,
-            least(coalesce(max("from" + size) FILTER (size > 0), 0), {MAX_HITS}) AS depth,
-            list_sort(list((time, "from", hits, list_resize(coalesce(teams, []), size),
-                list_resize(coalesce(weights, []), size)))) AS lines
-        FROM part GROUP BY search),
-    ranked AS (
-        SELECT *, flatten([range(line[2], line[2] + len(line[3])) FOR line IN lines]) AS ranks FROM gathered),
-    placed AS (
-        SELECT *, [coalesce(list_position(ranks, rank), 0) FOR rank IN range(depth)] AS places FROM ranked)
-    SELECT * EXCLUDE (drafted, weighted, depth, lines, ranks, places),
-        list_select(flatten([line[3] FOR line IN lines]), places) AS hits,
-        if(drafted, list_select(flatten([line[4] FOR line IN lines]), places), NULL) AS teams,
-        if(weighted, list_select(flatten([line[5] FOR line IN lines]), places), NULL) AS weights
-    FROM placed"""
-
-_SERVED = """
-    SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
-        weights, 1 AS pages
-    FROM events ANTI JOIN several USING (search) WHERE type = 'search'
-    UNION ALL BY NAME SELECT * EXCLUDE (reloads) FROM rejoined"""
 
 _VISITS = """
     SELECT search, doc, min(time) AS time, max(seconds) AS seconds,
@@ -97,7 +58,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
         SELECT * EXCLUDE ({", ".join(map(identifier, described))})
             REPLACE ({params} AS params, coalesce("from", 0) AS "from",
                 hash(search) AS search, if({whole}, type, NULL)::{_TYPE} AS type),
-            len(hits)::INTEGER AS size,
+            {SHAPE} AS shape,
             CASE WHEN type = 'experiment' THEN json_object({fields}) END AS described
         FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
     newest, timed, torn = row(
@@ -111,7 +72,8 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
         orjson.loads(line) for (line,) in db.execute(f"{lines} ORDER BY min(time)").fetchall()
     ]
 
-    _join(log)
+    join_pages(log)
+    _gather_clicks(log)
     db.execute("RESET preserve_insertion_order")
     cells = {name: f"source.{identifier(name)}" for name in COLUMNS if name != "line"}
     if timed:
@@ -119,24 +81,18 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     return select_searches(f"({_JOINED})", where, **cells)
 
 
-def _join(log: SearchLog) -> None:
-    """Make the view `served` and the table `clicked`, and count the lines that add nothing."""
+def _gather_clicks(log: SearchLog) -> None:
+    """Make the table `clicked`, and count the events that add nothing."""
     db = log.db
-    db.execute(f"CREATE TABLE unusual AS {_UNUSUAL}; CREATE TABLE several AS {_SEVERAL}")
-    (reloads,) = row(db, "DELETE FROM events WHERE rowid IN (SELECT line FROM unusual WHERE again)")
-    db.execute("CREATE TABLE later AS FROM events SEMI JOIN several USING (search) WHERE type = 'search'")
-    create_in_parts(db, "rejoined", "later", "search", _REJOINED)
-    db.execute(f"DROP TABLE unusual; DROP TABLE later; CREATE VIEW served AS {_SERVED}")
     db.execute(f"CREATE TABLE visits AS {_VISITS}")
     create_in_parts(db, "clicked", "(FROM visits WHERE times > 0)", "search", _CLICKED)
     lines, visits = row(
         db,
         """SELECT coalesce(sum(times), 0), count(*) FROM visits
-        SEMI JOIN (SELECT search FROM events WHERE type = 'search') USING (search) WHERE times > 0""",
+        SEMI JOIN (SELECT search FROM served) USING (search) WHERE times > 0""",
     )
     clicks, strays = row(db, "SELECT coalesce(sum(times), 0), sum(checkins) FILTER (times = 0) FROM visits")
     db.execute("DROP TABLE visits")
-    log.remove("reloads", "rows", reloads + row(db, "SELECT coalesce(sum(reloads), 0) FROM rejoined")[0])
     log.remove("repeated clicks", "clicks", lines - visits)
     log.remove("orphan clicks", "clicks", clicks - lines)
     log.remove("orphan check-ins", "rows", strays)

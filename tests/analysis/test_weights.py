@@ -43,7 +43,7 @@ def test_each_rank_keeps_the_weight_of_the_page_that_first_showed_it(tmp_path):
         page("paged", 1, 0, "12", "ab", [3, 4]),
         page("paged", 2, 2, "34", [None, None], [0, 0]),
         page("paged", 3, 4, "56", "ba", [1, 2]),
-        page("paged", 4, 0, "123456", "ababba", [8] * 6),
+        page("paged", 4, 0, "123456", ["a", "b", None, None, "b", "a"], [8] * 6),
         *(line("click", "paged", 9, doc=doc) for doc in "135"),
         *visit("other", "b"),
     ]
