@@ -5,15 +5,18 @@ import os
 import threading
 from collections.abc import Coroutine, Mapping
 from typing import Any, Self, TypeVar
+from uuid import UUID
 
 from esltr.cluster.replies import refusal
+from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.live import exact
 from esltr.live.gateway import Gateway
-from esltr.live.request import Asked
+from esltr.live.request import DEFAULT_SIZE, Asked
 from esltr.live.setup import Setup
 
 T = TypeVar("T")
+Session = str | int | UUID | None
 
 
 class AsyncSearcher:
@@ -25,25 +28,27 @@ class AsyncSearcher:
 
     async def search(
         self,
-        keywords: str,
-        session: str | None,
+        keywords: str | None,
+        session: Session,
         body: Json | None = None,
         *,
         params: Mapping[str, object] | None = None,
-        start: int = 0,
-        size: int = 10,
+        start: int | None = None,
+        size: int | None = None,
     ) -> Json:
         """The cluster's reply to the site's `body`, in the order of the session's group.
 
-        Without a body it is the project's query, paged by `start` and `size`. If the search was logged,
-        `reply["ext"]["esltr"]["search"]` is its id for events. Pass no session for a searcher who opted out.
+        Without a body it is the project's query. `start` and `size` take the place of its `from` and `size`.
+        If the search was logged, `reply["ext"]["esltr"]["search"]` is its id for events.
+        Pass no session for a searcher who opted out.
         """
-        gateway = self._gateway
+        gateway, keywords = self._gateway, "" if keywords is None else str(keywords)
         if body is None:
-            asked = gateway.own_search(keywords, params, start, size)
-            asked.session = session
+            asked = gateway.own_search(keywords, params, start or 0, DEFAULT_SIZE if size is None else size)
         else:
-            asked = Asked(exact.dumps(body), session, keywords, params, headers=gateway.own_headers)
+            paging = {key: value for key, value in (("from", start), ("size", size)) if value is not None}
+            asked = Asked(_encoded({**body, **paging}), None, keywords, params, headers=gateway.own_headers)
+        asked.session = None if session is None else str(session)
         answer = await gateway.search(asked)
         if not isinstance(answer.content, bytes):
             return answer.content
@@ -86,13 +91,13 @@ class Searcher:
 
     def search(
         self,
-        keywords: str,
-        session: str | None,
+        keywords: str | None,
+        session: Session,
         body: Json | None = None,
         *,
         params: Mapping[str, object] | None = None,
-        start: int = 0,
-        size: int = 10,
+        start: int | None = None,
+        size: int | None = None,
     ) -> Json:
         searcher, loop = self._in_this_process()
         return _wait(searcher.search(keywords, session, body, params=params, start=start, size=size), loop)
@@ -120,6 +125,13 @@ class Searcher:
                 threading.Thread(target=_run, args=(loop,), name="esltr-searcher", daemon=True).start()
                 self._running[os.getpid()] = AsyncSearcher(self._setup), loop
             return self._running[os.getpid()]
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return exact.dumps(body)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the search's body cannot be written as JSON: {error}") from None
 
 
 def _run(loop: asyncio.AbstractEventLoop) -> None:

@@ -6,6 +6,7 @@ text that was cut inside an emoji has. The cluster keeps both, and so does the s
 
 import json
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -33,4 +34,4 @@ def dumps(value: object, sort_keys: bool = False) -> bytes:
 
 
 def _plain(value: object) -> object:
-    return orjson.loads(orjson.dumps(value))
+    return float(value) if isinstance(value, Decimal) else orjson.loads(orjson.dumps(value))

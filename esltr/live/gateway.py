@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
@@ -43,6 +43,12 @@ class Answer:
     """Bytes where the cluster's reply is to go back as it came."""
     search: str | None = None
     """The id for events, if the search was logged."""
+
+
+@dataclass(frozen=True)
+class _Fallback:
+    reason: str
+    warning: str | None = None
 
 
 class Gateway:
@@ -135,14 +141,18 @@ class Gateway:
         keys = self.experiment.keys
         # The coins ignore the site's query: one with the time of day in it must still page without repeats.
         seed = keys.hash(b"coins", orjson.dumps([session, params]))
-        page, fallback = (None, None) if group.is_control else await self._try(search, group, params, seed)
-        if not page:
-            sent = await self.as_asked(asked)
+        # Replicas differ in their statistics and in the order of ties, so every page asks the same ones.
+        replicas = search.routing.setdefault("preference", seed[:4].hex())
+        tried = None if group.is_control else await self._try(search, group, params, seed)
+        if not isinstance(page := tried, Page):
+            pinned = replace(asked, url_params={**dict(asked.url_params.items()), "preference": replicas})
+            sent = await self.as_asked(asked if tried else pinned)
             if not (page := _page_of(sent)):
                 return Answer(sent.status, sent.headers, sent.body)
         self.metrics.count("searches", group.name)
-        if fallback:
-            self.metrics.count("fallbacks", fallback)
+        # Only now: a request that the cluster refuses by itself is no fault of the group's.
+        if isinstance(tried, _Fallback):
+            self._fell_back(tried)
         matching = [search.body.get("query"), search.body.get("post_filter"), asked.url_params.get("routing")]
         key = keys.hash(b"search", seed + exact.dumps(matching, sort_keys=True))[:12].hex()
         fields = {
@@ -156,7 +166,7 @@ class Gateway:
             "hits": [hit["_id"] for hit in hits_of(page.reply)],
             "teams": page.teams,
             "weights": page.weights,
-            "fallback": fallback,
+            "fallback": tried.reason if isinstance(tried, _Fallback) else None,
             "latency": [{"ranker": name, "ms": ms} for name, ms in page.latency.items()],
         }
         # The line goes first, so that no acknowledged click can belong to a search that a crash has lost.
@@ -166,30 +176,32 @@ class Gateway:
         page.reply.setdefault("ext", {})["esltr"] = {"search": signed}
         return Answer(200, page.headers, page.reply, signed)
 
-    async def _try(
-        self, search: Search, group: Group, params: Params, seed: bytes
-    ) -> tuple[Page | None, str | None]:
-        """The group's page, or why there is none."""
+    async def _try(self, search: Search, group: Group, params: Params, seed: bytes) -> Page | _Fallback:
         # While a group keeps timing out, only a search now and then tries it: the rest spare the cluster.
-        if self._timeouts[group.name] >= TIMEOUTS_TO_PAUSE and not self._due(
-            "try", group.name, PAUSE_SECONDS
-        ):
-            return None, "paused"
+        paused = self._timeouts[group.name] >= TIMEOUTS_TO_PAUSE
+        if paused and not self._due("try", group.name, PAUSE_SECONDS):
+            return _Fallback("paused")
         try:
             async with asyncio.timeout(self.settings.model_timeout):
                 page = await self.pages.page(search, group, params, seed)
         except TimeoutError:
             self._timeouts[group.name] += 1
-            self._warn("timeout", f"the group {group.name} took longer than gateway.model_timeout")
-            return None, "timeout"
+            return _Fallback("timeout", f"the group {group.name} took longer than gateway.model_timeout")
         except Exception as error:  # not even a fault of our own may break the site's search
             self._timeouts[group.name] = 0
-            self._warn("failed", f"the group {group.name} fell back to the site's own results: {error!s}")
-            if self.setup.config.scorer == "plugin" and self._due("restore", "", RESTORE_SECONDS):
-                threading.Thread(target=self._restore, daemon=True).start()
-            return None, "failed"
+            return _Fallback(
+                "failed", f"the group {group.name} fell back to the site's own results: {error!s}"
+            )
         self._timeouts[group.name] = 0
-        return page, None
+        return page
+
+    def _fell_back(self, fallback: _Fallback) -> None:
+        self.metrics.count("fallbacks", fallback.reason)
+        if fallback.warning:
+            self._warn(fallback.reason, fallback.warning)
+        model_may_be_lost = fallback.reason == "failed" and self.setup.config.scorer == "plugin"
+        if model_may_be_lost and self._due("restore", "", RESTORE_SECONDS):
+            threading.Thread(target=self._restore, daemon=True).start()
 
     async def as_asked(self, asked: Asked) -> Reply:
         return await self.forward("POST", self._path, asked.url_params, asked.headers, asked.body)
@@ -206,7 +218,7 @@ class Gateway:
     def _warn(self, topic: str, message: str) -> None:
         if self._due("warn", topic, WARN_SECONDS):
             # The cluster's reasons quote searchers' text, which must not pass for lines or control codes.
-            _log.warning("%s", repr(message[:500])[1:-1])
+            _log.warning("%s", "".join(each if each.isprintable() else " " for each in message[:500]))
 
     def _due(self, action: str, topic: str, seconds: float) -> bool:
         """True at most once in so many seconds."""

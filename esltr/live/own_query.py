@@ -47,7 +47,9 @@ class OwnQuery:
             raise RefusedError(400, "the experiment has no such ranker")
         asked = self._own_search(request.query)
         params = self._gateway.setup.site.params(asked.keywords or "", asked.params)
-        page = await self._gateway.pages.page(Search.of(asked), Group(name, "single", (name,)), params, b"ui")
+        search = Search.of(asked)
+        search.routing["preference"] = "esltr"
+        page = await self._gateway.pages.page(search, Group(name, "single", (name,)), params, b"")
         return json_reply(_results(page.reply))
 
     async def about(self, request: web.BaseRequest) -> web.Response:

@@ -66,8 +66,6 @@ class Pages:
 
     async def page(self, search: Search, group: Group, params: Params, seed: bytes) -> Page:
         began, end = time.perf_counter(), search.start + search.size
-        # Replicas differ in their statistics and in the order of ties, so every page asks the same ones.
-        search.routing.setdefault("preference", seed[:4].hex())
         found = await self._gather(search, group, params, group.depth(end))
         shown = group.page(found.rankings, seed, search.start, end)
         if missing := [key for key in shown.docs if key not in found.documents]:

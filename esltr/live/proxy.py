@@ -1,5 +1,6 @@
 """The routes that stand in for the cluster. They pass on the caller's credentials, never the gateway's."""
 
+import json
 from collections.abc import Mapping
 from urllib.parse import parse_qsl, unquote_plus
 
@@ -35,7 +36,7 @@ class Proxy:
             request.query,
             _for_cluster(headers),
         )
-        return _relayed(await self._gateway.search(asked))
+        return _relayed(await self._gateway.search(asked), request.query.get("pretty") in ("", "true"))
 
     async def scroll(self, request: web.BaseRequest) -> web.Response:
         """Go on with a scroll, or end it. Only a caller who began it knows its id."""
@@ -72,11 +73,12 @@ def _for_cluster(headers: Mapping[str, str]) -> dict[str, str]:
     return {lower: value for name, value in headers.items() if (lower := name.lower()) in _TO_CLUSTER}
 
 
-def _relayed(answer: Answer) -> web.Response:
+def _relayed(answer: Answer, pretty: bool = False) -> web.Response:
     headers = {name: answer.headers[name] for name in _FROM_CLUSTER if name in answer.headers}
     if answer.search:
         headers["X-Esltr-Search"] = answer.search
     if isinstance(answer.content, bytes):
         headers["Content-Type"] = answer.headers.get("Content-Type", JSON)
         return web.Response(status=answer.status, headers=headers, body=answer.content)
-    return web.Response(headers=headers, body=exact.dumps(answer.content), content_type=JSON)
+    body = f"{json.dumps(answer.content, indent=2)}\n".encode() if pretty else exact.dumps(answer.content)
+    return web.Response(headers=headers, body=body, content_type=JSON)

@@ -85,7 +85,7 @@ class Search:
                 routing[name] = value
             elif name in _SHAPING:
                 shaping[name] = value or "true"
-            elif name != "allow_partial_search_results":
+            elif name not in ("allow_partial_search_results", "pretty"):
                 _move(name, value, body)
         if not _HARMLESS.issuperset(body):
             _drop_idle_keys(body)

@@ -11,5 +11,5 @@ from esltr.project.running import Running
 from esltr.project.simulating import Simulating
 
 
-class Project(Checking, Running, Models, FeatureSets, Simulating, Reporting):
+class Project(Running, Models, FeatureSets, Simulating, Reporting, Checking):
     """A folder with an `esltr.yaml`. Each method does the job of its command, and prints nothing."""

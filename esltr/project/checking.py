@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from esltr.core.errors import EsltrError
 from esltr.project.labelling import Labelling
+from esltr.project.serving import Serving
 
 if TYPE_CHECKING:
     from esltr.clicks.audit import ClickAudit
@@ -39,9 +40,9 @@ class CheckResult:
             self.problems += [str(error)] * (str(error) not in self.problems)
 
 
-class Checking(Labelling):
+class Checking(Labelling, Serving):
     def check(self) -> CheckResult:
-        """Look at the cluster, the query, the feature set, the promoted model and the click log."""
+        """Look at the cluster, the queries, the feature set, the promoted model and the click log."""
         from esltr.features.files import read_featureset
         from esltr.features.lint import doubts
 
@@ -86,6 +87,8 @@ class Checking(Labelling):
         found.scorer = self.scorer.name
         if (promoted := self.models.promoted) and not self.scorer.has(promoted):
             found.problems.append(f"the cluster lacks the promoted model. Run `esltr deploy {promoted}`")
+        with found.noting():
+            self._try_queries(self.config.experiment.rankers)
         if features and not any(features.undeclared(self.site)):
             self._try_features(found, features.only(features.names), {feature.name for feature, _ in faults})
 

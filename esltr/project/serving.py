@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from esltr.core import progress
 from esltr.core.documents import read_document
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json, write_text
 from esltr.core.workspace import read_record, write_record
 from esltr.project.base import ProjectBase
@@ -108,6 +108,7 @@ class Serving(ProjectBase):
             name for name in settings.rankers if any(name in group.rankers for group in settings.all_groups)
         ]
         rankers = {name: self._experiment_ranker(name, pinned) for name in used}
+        self._try_queries(used)
         if not (ignored := self.workspace.root / ".gitignore").exists():
             write_text(ignored, _KEPT_OUT_OF_GIT)
         experiment = Experiment(settings, rankers, Keys.load(self.workspace.root / "gateway.secret"))
@@ -144,11 +145,23 @@ class Serving(ProjectBase):
                 )
             model = self.models.load(model_name)
         except InputError as error:
-            raise read_document(self.file).error(
-                f"{name}: {error}", ["experiment", "rankers", name]
-            ) from None
+            raise self._ranker_error(name, error) from None
         self._install(model)
         return self.scorer.ranker(model, settings.window or 0)
+
+    def _try_queries(self, rankers: Iterable[str]) -> None:
+        """Refuse a ranker's query that the cluster cannot parse. In a test, it would only ever fall back."""
+        params = self.site.params("1")  # suits a field of text and one of numbers
+        for name in (name for name in rankers if self.config.experiment.rankers[name].query):
+            body = self._experiment_ranker(name, None).request(self.site.body(params), params, 1)
+            try:
+                self.cluster.search(self.config.index, body)
+            except ClusterError as error:
+                if error.status == 400:
+                    raise self._ranker_error(name, error) from None
+
+    def _ranker_error(self, name: str, error: Exception) -> InputError:
+        return read_document(self.file).error(f"{name}: {error}", ["experiment", "rankers", name])
 
     @property
     def _pins_file(self) -> Path:

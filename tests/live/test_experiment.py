@@ -80,6 +80,7 @@ def test_origins_are_written_as_a_browser_sends_them():
         ({"experiment": {"rankers": {"x": {"model": "esltr-1"}}}}, "give either a window"),
         ({"experiment": {"rankers": {"x": {"model": "esltr-1", "window": 5}}}}, "no model 'esltr-1'"),
         ({"experiment": {"rankers": {"x": {"query": {"term": {"a": "{{b}}"}}}}}}, "'b' is not declared"),
+        ({"experiment": {"rankers": {"x": {"query": {"mtch": {"a": "b"}}}}}}, "x: .*mtch"),
         ({"experiment": {"sample": 50}}, "less than or equal to 1"),
         ({"gateway": {"origins": ["*"]}}, "should be a whole origin"),
     ],
@@ -87,6 +88,16 @@ def test_origins_are_written_as_a_browser_sends_them():
 def test_a_mistake_is_named_with_its_line(tmp_path, opensearch, config, message):
     with pytest.raises(InputError, match=rf"esltr.yaml:\d+: .*{message}"):
         shop.project(tmp_path, opensearch, "shop", "local", **config).searcher()
+
+
+def test_check_tries_each_rankers_query(tmp_path, opensearch):
+    shop.stock(opensearch, "test-live-experiment")
+    rankers = {"sound": {"query": {"term": {"stars": "{{keywords}}"}}}, "typo": {"query": {"mtch": {}}}}
+    project = shop.project(
+        tmp_path, opensearch, "test-live-experiment", "local", experiment={"rankers": rankers}
+    )
+    (problem,) = (each for each in project.check().problems if "sound" in each or "typo" in each)
+    assert "typo: " in problem
 
 
 def test_clicks_can_be_logged_before_there_is_a_model(tmp_path, opensearch):

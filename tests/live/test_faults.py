@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -15,7 +16,7 @@ import psutil
 import pytest
 import requests
 
-from esltr.core.errors import EsltrError
+from esltr.core.errors import ClusterError, EsltrError
 from esltr.live import eventlog, gateway
 from esltr.live.events import EventError
 from esltr.scoring.rankers import LocalRanker
@@ -95,6 +96,41 @@ def test_a_failing_model_side_gives_the_control_and_no_credit(faulty, control, f
     failed, mended = shop.log_lines(project, "search")
     assert (failed["fallback"], failed["teams"], failed["hits"]) == ("failed", None, control)
     assert mended["fallback"] is None
+
+
+def test_a_request_that_the_cluster_refuses_by_itself_is_no_fallback(faulty, caplog):
+    project = faulty.project()
+    with project.searcher() as searcher, pytest.raises(ClusterError, match="mtch"):
+        searcher.search("lamp", "someone", {"query": {"mtch": {}}})
+    assert (caplog.messages, shop.log_lines(project, "search")) == ([], [])
+
+
+def test_a_warning_is_one_line_whatever_the_cluster_quotes(faulty, caplog):
+    faulty.fault = lambda reply: (
+        400,
+        {},
+        json.dumps({"error": {"reason": "it's\x1b[2J bad\u2028"}}).encode(),
+    )
+    with faulty.project().searcher() as searcher:
+        searcher.search("lamp", "someone")
+    (warning,) = caplog.messages
+    assert warning.isprintable() and "the site's own results" in warning and "it's [2J bad" in warning
+
+
+def test_every_page_of_the_control_asks_the_same_replicas(opensearch, control, tmp_path):
+    asked = []
+
+    def answer(request):
+        asked.extend(re.findall(r"preference=(\w+)", request.target))
+        return loopback.forward(request, opensearch)
+
+    with loopback.serving(answer) as url:
+        project = shop.project(tmp_path, url, INDEX, "local", experiment={"rankers": {}})
+        with project.searcher() as searcher:
+            for session, start in (("one", 0), ("one", 10), ("other", 0), (None, 0)):
+                searcher.search("lamp", session, start=start)
+    first, second, others = asked
+    assert first == second != others
 
 
 def test_the_cluster_is_not_asked_to_compress_its_replies(faulty, control):

@@ -239,6 +239,13 @@ def test_url_parameters_count_as_they_do_on_the_cluster(site):
     assert (reply["hits"]["total"], reply["aggregations"]) == (151, direct["aggregations"])
 
 
+def test_a_search_that_asks_for_pretty_json_stays_in_the_test(site):
+    for group in ("bm25", "bm25-vs-ltr20"):
+        sent = site.post(None, site.sessions[group][0], params="pretty")
+        assert sent.text.startswith('{\n  "took"') and sent.headers["X-Esltr-Search"]
+        assert ids(sent.json()) == ids(site.search(group))
+
+
 def test_the_sites_own_mistake_comes_back_as_the_cluster_put_it(site):
     before, body = site.counted("fallbacks"), {"query": {"nonsense": {}}}
     reply = site.post(body, site.sessions["bm25-vs-ltr20"][0])
