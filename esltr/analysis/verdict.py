@@ -53,15 +53,17 @@ def explain(decision: Decision) -> str:
         split(each) if interleaved else f"{100 * abs(each):.2g} points of click-through"
         for each in (delta, decision.margin)
     )
+    score = f"a weighted score of {lead}" if decision.weighted else lead
     if decision.winner:
         small = f" That is sure, but closer than {margin}." if decision.within_margin else ""
-        unit = " in weighted clicks" if decision.weighted else ""
-        return f"{decision.winner} beats {decision.loser} by {lead}{unit}, over {sessions}.{small}"
+        return f"{decision.winner} beats {decision.loser} by {score}, over {sessions}.{small}"
     if decision.within_margin:
         return f"{a} and {b} are alike: closer than {margin}, over {sessions}."
     if decision.more_sessions is None:
         return f"{b} against {a} is open: finished sessions have too few clicks to say for how long."
-    return f"{b} against {a} is open after {sessions}. As it stands, it needs about {_longer(decision)}."
+    standing = f"{a if delta > 0 else b} leads by {score}" if delta else "they are level"
+    wait = f"As it stands, it needs about {_longer(decision)}."
+    return f"{b} against {a} is open after {sessions}: {standing}. {wait}"
 
 
 def _against(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from esltr.analysis.wording import percent, plural, points, signed, split
+from esltr.analysis.wording import percent, plural, points, split
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
@@ -36,9 +36,10 @@ def show_report(result: ReportResult) -> None:
     if pairs := result.comparisons:
         say()
         table(
-            ["A", "B", "A won", "B won", "Ties", "Preference for A, by session (95%)"],
-            [(each.a, each.b, *_preference(each.per_session)) for each in pairs],
+            ["Interleaved", "Sessions won", "Lost", "Tied", "Unweighted score (95%)"],
+            [(f"{each.b} against {each.a}", *_preference(each.per_session)) for each in pairs],
         )
+        say("These intervals hold for one look only. Stop a test by the verdict, not by them.")
     if singles := [
         (group, group.engagement) for group in result.groups if group.engagement and group.searches
     ]:
@@ -74,8 +75,9 @@ def show_report(result: ReportResult) -> None:
 
 
 def _preference(found: Preference) -> tuple[int, int, int, str | None]:
-    spanned = f"{signed(found.delta)} ({signed(found.low)} to {signed(found.high)})" if found.units else None
-    return found.wins_a, found.wins_b, found.ties, spanned
+    """From the side of `b`, as on the page."""
+    score, low, high = (percent(0.5 - (each or 0)) for each in (found.delta, found.high, found.low))
+    return found.wins_b, found.wins_a, found.ties, f"{score} ({low} to {high})" if found.units else None
 
 
 def _rate(found: Measure | None) -> str | None:
@@ -156,9 +158,9 @@ def _show_plan(found: Plan) -> None:
         ),
         "searches_a_session": ("Searches a session", f"{traffic.searches_a_session:.2f}"),
         "credited": ("Interleaved sessions with a credited click", percent(traffic.credited)),
-        "ties": ("Ties among those", percent(traffic.ties)),
+        "ties": ("Ties among those, as the verdict counts them", percent(traffic.ties)),
         "trials_a_session": (
-            "The worth of one, in trials of equal weight",
+            "A weighted session's worth, in unweighted ones",
             f"{traffic.trials_a_session:.2f}",
         ),
         "click_through": ("Click-through", percent(traffic.click_through)),
@@ -185,10 +187,8 @@ def _show_plan(found: Plan) -> None:
 @click.option("--searches-a-day", type=float, help="Those that take part in the test.")
 @click.option("--searches-a-session", type=float)
 @click.option("--credited", type=float, help="The share of interleaved sessions with a credited click.")
-@click.option("--ties", type=float, help="The share of those that are ties.")
-@click.option(
-    "--trials-a-session", type=float, help="What one of those is worth: 1 if clicks have no weights."
-)
+@click.option("--ties", type=float, help="The share of those that the verdict counts as ties.")
+@click.option("--trials-a-session", type=float, help="A weighted session's worth, in unweighted ones.")
 @click.option("--click-through", type=float, help="The share of searches with results that get a click.")
 @_alpha
 @project_option

@@ -38,7 +38,9 @@ def project(folder, **config):
 
 def test_the_first_line_is_the_verdict_and_the_json_has_its_shape(tmp_path):
     log = write(tmp_path, contest(100, 220, "bm25", "new"))
-    assert run("report", log).stdout.splitlines()[0] == "Ship new: searchers prefer it to bm25."
+    lines = run("report", log).stdout.splitlines()
+    assert lines[0] == "Ship new: searchers prefer it to bm25."
+    assert " ".join(lines[5].split()).startswith("new against bm25 220 100 0 68.8% (63.")
     (pair,) = result("report", log)["comparisons"]
     assert (pair["a"], pair["b"], pair["winner"]) == ("bm25", "new", "new")
     for found in (pair["per_session"], pair["per_search"]):

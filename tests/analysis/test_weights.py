@@ -80,10 +80,10 @@ def test_a_winner_of_fewer_sessions_is_said_to_be_one(tmp_path):
     lines = [each for at, doc in enumerate(clicks) for each in visit(str(at), doc, flipped=at % 2)]
     found = report_of(tmp_path, lines)
     assert found.verdict.reasons == [
-        "a beats b by 74.5 to 25.5 in weighted clicks, over 440 sessions with a credited click."
+        "a beats b by a weighted score of 74.5 to 25.5, over 440 sessions with a credited click."
     ]
     assert found.notes[0].startswith("a won fewer sessions than b.")
-    assert "Clicks near the top count most" in found.output.read_text()
+    assert "The score is weighted" in found.output.read_text()
 
 
 def test_a_plan_for_the_classic_draft_assumes_no_weights():
