@@ -25,8 +25,8 @@ _VERSIONS = """
 # A check-in goes with the click before it. Two gateways' clocks may differ, so a later page will also do.
 _MOVED = """
     WITH visits AS (
-        SELECT events.rowid AS line, search, doc,
-            coalesce(max(time) FILTER (type = 'click') OVER (PARTITION BY search, doc ORDER BY time), time)
+        SELECT events.rowid AS line, search, text AS doc,
+            coalesce(max(time) FILTER (type = 'click') OVER (PARTITION BY search, text ORDER BY time), time)
                 AS clicked
         FROM events SEMI JOIN changes USING (search) WHERE type IN ('click', 'checkin'))
     SELECT line, coalesce(arg_max(key, time) FILTER (time <= clicked), arg_min(key, time)) AS key

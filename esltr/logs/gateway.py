@@ -29,7 +29,7 @@ _KEYS = {
 _TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
 
 _VISITS = """
-    SELECT search, doc, min(time) AS time, max(seconds) AS seconds,
+    SELECT search, text AS doc, min(time) AS time, max(seconds) AS seconds,
         count(*) FILTER (type = 'click')::INTEGER AS times,
         count(*) FILTER (type = 'checkin')::INTEGER AS checkins
     FROM events WHERE type IN ('click', 'checkin') GROUP BY ALL"""
@@ -54,12 +54,14 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     whole = """type = 'experiment'
         OR search IS NOT NULL AND if(type = 'search', hits IS NOT NULL, type IN ('click', 'checkin'))"""
     db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
+    # A column of text takes 16 bytes even where it is null, so the kinds of line share one.
     db.execute(f"""CREATE TABLE events AS
-        SELECT * EXCLUDE ({", ".join(map(identifier, described))})
+        SELECT * EXCLUDE (query, doc, {", ".join(map(identifier, described))})
             REPLACE ({params} AS params, coalesce("from", 0) AS "from",
                 hash(search) AS search, if({whole}, type, NULL)::{_TYPE} AS type),
             {SHAPE} AS shape,
-            CASE WHEN type = 'experiment' THEN json_object({fields}) END AS described
+            CASE type WHEN 'experiment' THEN json_object({fields})::VARCHAR
+                WHEN 'search' THEN query ELSE doc END AS text
         FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
     newest, timed, torn = row(
         db, "SELECT max(esltr), bool_or(type = 'checkin'), count(*) FILTER (type IS NULL) FROM events"
@@ -67,7 +69,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
-    lines = "SELECT first(described ORDER BY time) FROM events WHERE type = 'experiment' GROUP BY experiment"
+    lines = "SELECT first(text ORDER BY time) FROM events WHERE type = 'experiment' GROUP BY experiment"
     log.experiments += [
         orjson.loads(line) for (line,) in db.execute(f"{lines} ORDER BY min(time)").fetchall()
     ]

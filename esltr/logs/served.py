@@ -23,7 +23,7 @@ _SEVERAL = (
 # A search of which any page fell back has no teams, since the control's page may repeat a credited hit.
 _REJOINED = f"""
     WITH gathered AS (
-        SELECT search, min(session) AS session, arg_min(query, time) AS query, min(time) AS time,
+        SELECT search, min(session) AS session, arg_min(text, time) AS query, min(time) AS time,
             arg_min(params, time) AS params, arg_min(experiment, time) AS experiment,
             arg_min("group", time) AS "group", min(fallback) AS fallback, flatten(list(latency)) AS latency,
             count(teams) > 0 AND count(fallback) = 0 AS drafted, drafted AND count(weights) > 0 AS weighted,
@@ -43,8 +43,8 @@ _REJOINED = f"""
     FROM placed"""
 
 _SERVED = """
-    SELECT search, session, query, params, experiment, "group", time, fallback, latency, hits, teams,
-        weights, 1 AS pages
+    SELECT search, session, text AS query, params, experiment, "group", time, fallback, latency, hits,
+        teams, weights, 1 AS pages
     FROM events ANTI JOIN several USING (search) WHERE type = 'search'
     UNION ALL BY NAME SELECT * EXCLUDE (reloads) FROM rejoined"""
 
