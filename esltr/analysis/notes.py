@@ -12,17 +12,21 @@ FEW_SESSIONS = 30
 WEEK = 7
 
 
-def cautions(
-    counted: Counted, groups: Sequence[Group], comparisons: Sequence[Comparison], found: Verdict
-) -> Iterator[str]:
-    counts, weighted = counted.tally, {each.group for each in found.decisions if each.weighted}
+def upsets(comparisons: Sequence[Comparison], found: Verdict) -> Iterator[str]:
+    """Where the weights turned the result."""
+    weighted = {each.group for each in found.decisions if each.weighted}
     for each in comparisons:
-        behind, ahead = (each.b, each.a) if (each.per_session.delta or 0) > 0 else (each.a, each.b)
-        if each.group in weighted and each.per_session.delta and each.winner == behind:
+        wins = {each.a: each.per_session.wins_a, each.b: each.per_session.wins_b}
+        if each.winner and each.group in weighted and wins[each.winner] < max(wins.values()):
             yield (
-                f"{behind} won fewer sessions than {ahead}. It is preferred for the clicks that count most: "
-                "those near the top, on results that the two rank far apart."
+                f"{each.winner} won fewer sessions than {each.b if each.winner == each.a else each.a}. "
+                "It is preferred for the clicks that count most: those near the top, on results that the two "
+                "rank far apart."
             )
+
+
+def cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iterator[str]:
+    counts = counted.tally
     for group in groups:
         clicked = group.engagement and group.engagement.click_through
         gap = clicked.over_control if clicked and found.state == "preferred" else None

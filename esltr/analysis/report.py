@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import UTC
+from itertools import chain
 from pathlib import Path
 
 from esltr.analysis import details, dwell, health
 from esltr.analysis.counting import Counted
 from esltr.analysis.decision import Decision, by_click_through, by_preference
 from esltr.analysis.engagement import click_through, engagement
-from esltr.analysis.notes import cautions, missing
+from esltr.analysis.notes import cautions, missing, upsets
 from esltr.analysis.preference import DaysWon, daily, preferences
 from esltr.analysis.results import Comparison, Group, ReportResult
 from esltr.analysis.scores import Scores
@@ -31,6 +32,9 @@ def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: 
         groups = list(_groups(counted, visits))
         comparisons = list(_comparisons(db, counted, visits, found, settings.seed))
     first, last = (moment.replace(tzinfo=UTC) for moment in counts.span) if counts.span else (None, None)
+    notes = chain(
+        upsets(comparisons, found), cautions(counted, groups, found), missing(counted, groups, comparisons)
+    )
     return ReportResult(
         output,
         found,
@@ -48,9 +52,7 @@ def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: 
         checks,
         details.latencies(db, design),
         log.ledger,
-        [*cautions(counted, groups, comparisons, found), *missing(counted, groups, comparisons)]
-        if searches
-        else [],
+        list(notes) if searches else [],
         settings,
         dict(design.models),
     )

@@ -143,16 +143,18 @@ class Gateway:
         seed = keys.hash(b"coins", orjson.dumps([session, params]))
         # Replicas differ in their statistics and in the order of ties, so every page asks the same ones.
         replicas = search.routing.setdefault("preference", seed[:4].hex())
+        if group.is_control:
+            asked = replace(asked, url_params={**dict(asked.url_params.items()), "preference": replicas})
         tried = None if group.is_control else await self._try(search, group, params, seed)
-        if not isinstance(page := tried, Page):
-            pinned = replace(asked, url_params={**dict(asked.url_params.items()), "preference": replicas})
-            sent = await self.as_asked(asked if tried else pinned)
+        page, fallback = (None, tried) if isinstance(tried, _Fallback) else (tried, None)
+        if not page:
+            sent = await self.as_asked(asked)
             if not (page := _page_of(sent)):
                 return Answer(sent.status, sent.headers, sent.body)
         self.metrics.count("searches", group.name)
         # Only now: a request that the cluster refuses by itself is no fault of the group's.
-        if isinstance(tried, _Fallback):
-            self._fell_back(tried)
+        if fallback:
+            self._fell_back(fallback)
         matching = [search.body.get("query"), search.body.get("post_filter"), asked.url_params.get("routing")]
         key = keys.hash(b"search", seed + exact.dumps(matching, sort_keys=True))[:12].hex()
         fields = {
@@ -166,7 +168,7 @@ class Gateway:
             "hits": [hit["_id"] for hit in hits_of(page.reply)],
             "teams": page.teams,
             "weights": page.weights,
-            "fallback": tried.reason if isinstance(tried, _Fallback) else None,
+            "fallback": fallback and fallback.reason,
             "latency": [{"ranker": name, "ms": ms} for name, ms in page.latency.items()],
         }
         # The line goes first, so that no acknowledged click can belong to a search that a crash has lost.
