@@ -7,6 +7,7 @@ from datetime import date
 
 from esltr.analysis.dwell import Survival
 from esltr.analysis.preference import Day, Preference
+from esltr.analysis.wording import score
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 """Okabe and Ito's, which stay apart under each kind of colour blindness."""
@@ -83,11 +84,6 @@ def round_step(least: float) -> float:
     return next(
         (step for step in steps if step >= least - 1e-12 and step not in (0.00025, 0.0025, 0.025)), 0.5
     )
-
-
-def score(preference: float | None) -> float:
-    """`b`'s share of the wins, with ties split. Charts show this, so that a gain is up or to the right."""
-    return 0.5 - (preference or 0)
 
 
 def pens_for(rankers: Iterable[str], control: str | None) -> dict[str, Pen]:

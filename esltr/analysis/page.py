@@ -19,7 +19,7 @@ def write_page(report: ReportResult) -> None:
         lstrip_blocks=True,
     )
     words = (wording.plural, wording.percent, wording.points, wording.signed, wording.split, wording.listed)
-    pages.filters |= {each.__name__: each for each in (*words, charts.score)}
+    pages.filters |= {each.__name__: each for each in (*words, wording.score)}
     pages.filters |= {"number": "{:,}".format, "day": _day, "median": wording.between}
     pens = charts.pens_for((name for group in report.groups for name in group.rankers), report.control)
     pages.globals |= {"charts": charts, "Axis": charts.Axis, "pens": pens, "resamples": RESAMPLES}

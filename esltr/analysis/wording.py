@@ -32,6 +32,11 @@ def points(value: float) -> str:
     return f"{100 * value:+z.1f}"
 
 
+def score(preference: float | None) -> float:
+    """`b`'s share of the wins, with ties split. Reports show this, so that a gain is up or to the right."""
+    return 0.5 - (preference or 0)
+
+
 def split(preference: float) -> str:
     """A preference as a score out of 100, such as `52 to 48`."""
     score = round(50 + 100 * abs(preference), 1)

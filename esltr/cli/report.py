@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from esltr.analysis.wording import percent, plural, points, split
+from esltr.analysis.wording import percent, plural, points, score, split
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
@@ -76,8 +76,8 @@ def show_report(result: ReportResult) -> None:
 
 def _preference(found: Preference) -> tuple[int, int, int, str | None]:
     """From the side of `b`, as on the page."""
-    score, low, high = (percent(0.5 - (each or 0)) for each in (found.delta, found.high, found.low))
-    return found.wins_b, found.wins_a, found.ties, f"{score} ({low} to {high})" if found.units else None
+    share, low, high = (percent(score(each)) for each in (found.delta, found.high, found.low))
+    return found.wins_b, found.wins_a, found.ties, f"{share} ({low} to {high})" if found.units else None
 
 
 def _rate(found: Measure | None) -> str | None:
