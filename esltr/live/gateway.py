@@ -143,10 +143,13 @@ class Gateway:
         seed = keys.hash(b"coins", orjson.dumps([session, params]))
         # Replicas differ in their statistics and in the order of ties, so every page asks the same ones.
         replicas = search.routing.setdefault("preference", seed[:4].hex())
+        page, fallback = None, None
         if group.is_control:
             asked = replace(asked, url_params={**dict(asked.url_params.items()), "preference": replicas})
-        tried = None if group.is_control else await self._try(search, group, params, seed)
-        page, fallback = (None, tried) if isinstance(tried, _Fallback) else (tried, None)
+        elif isinstance(tried := await self._try(search, group, params, seed), Page):
+            page = tried
+        else:
+            fallback = tried
         if not page:
             sent = await self.as_asked(asked)
             if not (page := _page_of(sent)):
