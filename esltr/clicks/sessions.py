@@ -37,13 +37,12 @@ def visits_in(searches: pa.RecordBatch) -> pa.RecordBatch:
 def marks_of(visits: Path, searches: int, most: int) -> NDArray[np.uint8]:
     """The marks of each row of a log. They are found for some whole sessions at a time, in bounded memory."""
     marks, parts = np.full(searches, ENDS_SESSION, np.uint8), math.ceil(searches / SEARCHES_A_PART)
+    if not parts:
+        return marks
     for part in _split(visits, parts) if parts > 1 else [visits]:
         with pa.OSFile(str(part)) as file:
-            batches = list(pa.ipc.open_stream(file))
-        if batches:
-            whole = pa.concat_batches(batches)
-            batches.clear()
-            marks[whole["row"].to_numpy()] = _marks(whole, most)
+            whole = pa.concat_batches(list(pa.ipc.open_stream(file)))
+        marks[whole["row"].to_numpy()] = _marks(whole, most)
     return marks
 
 

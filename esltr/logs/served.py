@@ -7,17 +7,15 @@ from esltr.logs.searchlog import MAX_HITS, SearchLog
 SHAPE = "hash(hits, teams, fallback IS NULL)"
 """For the column `shape` of `events`. With it, reloads are found without reading their lists again."""
 
-_UNUSUAL = """
-    WITH searched AS (
-        SELECT search FROM events WHERE type = 'search'
-        GROUP BY search HAVING count(*) > 1 OR max("from") > 0)
+_MORE_THAN_A_FIRST_PAGE = 'GROUP BY search HAVING count(*) > 1 OR max("from") > 0'
+
+_UNUSUAL = f"""
+    WITH searched AS (SELECT search FROM events WHERE type = 'search' {_MORE_THAN_A_FIRST_PAGE})
     SELECT events.rowid AS line, search, "from",
         shape IS NOT DISTINCT FROM lag(shape) OVER (PARTITION BY search, "from" ORDER BY time) AS reload
     FROM events SEMI JOIN searched USING (search) WHERE type = 'search'"""
 
-_SEVERAL = (
-    'SELECT search FROM unusual WHERE NOT reload GROUP BY search HAVING count(*) > 1 OR max("from") > 0'
-)
+_SEVERAL = f"SELECT search FROM unusual WHERE NOT reload {_MORE_THAN_A_FIRST_PAGE}"
 
 # Each rank keeps what it first showed. A longer page from the same start, as "load more" asks for, is a page.
 # A search of which any page fell back has no teams, since the control's page may repeat a credited hit.
