@@ -81,7 +81,7 @@ def for_the_verdict(scores, searches, runs=1000):
 
 
 def split(cases, searcher):
-    """The searches needed, in both arms together, to compare the shares of searches with a click."""
+    """The searches needed, in both arms together, to compare click-through; and the model's gain in it."""
     rates = np.mean(
         [
             [sum(map(bool, visits(searcher, page, wanted, seed))) / VISITS for page in pages]
@@ -89,7 +89,8 @@ def split(cases, searcher):
         ],
         axis=0,
     )
-    return 2 * Z**2 * (rates * (1 - rates)).sum() / (rates[1] - rates[0]) ** 2
+    gain = rates[1] - rates[0]
+    return 2 * Z**2 * (rates * (1 - rates)).sum() / gain**2, gain
 
 
 def compare(folder, cases, searcher):
@@ -97,12 +98,14 @@ def compare(folder, cases, searcher):
     (weighted, plain), (classic, _) = (interleaved(folder, cases, searcher, form) for form in (False, True))
     designs, searches = {DEFAULT: weighted, UNWEIGHTED: plain, CLASSIC: classic}, len(cases) * VISITS
     once = {name: for_one_look(scores, searches) for name, scores in designs.items()}
-    once[SPLIT] = split(cases, searcher)
+    once[SPLIT], gain = split(cases, searcher)
     daily = {name: for_the_verdict(scores, searches) for name, scores in designs.items()}
     print(f"\n{searcher:22}{'One look':>16}{'The verdict':>16}   The model's preference")
     for name in once:
         cells = (f"{of[name]:10,.0f}{of[name] / of[DEFAULT]:5.1f}x" for of in (once, daily) if name in of)
         print(f"{name:22}", *cells, f"{-designs[name].delta:+10.3f}" if name in designs else "", sep="")
+    if gain <= 0 or any(scores.delta >= 0 for scores in designs.values()):
+        print("Not every design finds the model the better ranker")
     print(f"A weighted session is worth {weighted.trials_a_session:.2f} trials", flush=True)
     return weighted.delta < 0 and once[CLASSIC] >= 3 * once[DEFAULT] and once[SPLIT] >= 10 * once[DEFAULT]
 
