@@ -1,7 +1,5 @@
 """The whole loop from nothing: an engine, documents, a click log, a model, a live test and its report."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike

@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import typing
+from annotationlib import Format
 from pathlib import Path
 
 import click
@@ -81,7 +82,8 @@ def calls():
     methods = [(f"Project.{name}", getattr(esltr.Project, name, None)) for name in names]
     for name, call in (*functions, ("esltr.Project", esltr.Project.__init__), *methods):
         if inspect.isfunction(call):
-            given = [each for each in inspect.signature(call).parameters.values() if each.name != "self"]
+            signature = inspect.signature(call, annotation_format=Format.STRING)
+            given = [each for each in signature.parameters.values() if each.name != "self"]
             bare = inspect.Signature([each.replace(annotation=each.empty) for each in given])
             yield f"- `{name}{bare}`  \n  {_line(call.__doc__)}".rstrip()
 

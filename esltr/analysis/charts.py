@@ -30,7 +30,7 @@ class Axis:
     ticks: Sequence[tuple[float, str]]
 
     @classmethod
-    def of_shares(cls, values: Iterable[float], centre: float | None = None) -> "Axis":
+    def of_shares(cls, values: Iterable[float], centre: float | None = None) -> Axis:
         """Round percentages that hold these values, evenly about the `centre` if there is one."""
         held = list(values) or [0, 1]
         low, high = min(held), max(held)

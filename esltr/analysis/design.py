@@ -11,7 +11,7 @@ from esltr.core.settings.experiment import CONTROL, ExperimentSettings, Kind
 NO_GROUP = "(no group)"
 USUAL_CONTROLS = (CONTROL, "control", "baseline")
 
-Seen = tuple[str | None, str | None, str | None]
+type Seen = tuple[str | None, str | None, str | None]
 """A search's group, the team of its first credited hit, and its other team."""
 
 

@@ -45,7 +45,7 @@ class DaysWon:
     neither: int
 
     @classmethod
-    def of(cls, days: list[Preference]) -> "DaysWon":
+    def of(cls, days: list[Preference]) -> DaysWon:
         leads = [day.wins_a - day.wins_b for day in days]
         return cls(sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads), leads.count(0))
 

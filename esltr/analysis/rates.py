@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 
 from esltr.analysis.sequence import edge
 
-Counts = NDArray[np.int64]
+type Counts = NDArray[np.int64]
 LEVEL = 0.95
 
 
@@ -40,7 +40,7 @@ class Gap:
     high: float
 
     @classmethod
-    def between(cls, one: Rate, other: Rate) -> "Gap":
+    def between(cls, one: Rate, other: Rate) -> Gap:
         """Newcombe's square-and-add of the two intervals, which also holds for rates near 0."""
         delta = one.value - other.value
         below = math.hypot(one.value - one.low, other.high - other.value)

@@ -20,14 +20,14 @@ class Scores:
     counts: NDArray[np.float64]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Scores":
+    def of(cls, rows: Rows) -> Scores:
         """From rows of `Tally.credited`."""
         return cls(
             (1 + rows["outcome"]) / 2, rows["weight"] / HEAVIEST_SESSION, rows["sessions"].astype(float)
         )
 
     @classmethod
-    def unweighted(cls, outcomes: ArrayLike) -> "Scores":
+    def unweighted(cls, outcomes: ArrayLike) -> Scores:
         """From the numbers of wins, losses and ties."""
         return cls(np.array([WIN, LOSS, TIE]), np.ones(3), np.asarray(outcomes, float))
 
@@ -58,7 +58,7 @@ class Scores:
         squares = np.average(self.weights[decided] ** 2, weights=self.counts[decided])
         return min(1.0, float(np.average(self.weights, weights=self.counts) ** 2 / squares))
 
-    def scaled_to(self, sessions: float) -> "Scores":
+    def scaled_to(self, sessions: float) -> Scores:
         return replace(self, counts=self.counts * sessions / self.counts.sum())
 
     def refute(self, delta: float, alpha: float) -> bool:

@@ -19,7 +19,7 @@ QUIET_SESSIONS = 10
 HEAVIEST_SESSION = 12
 """Caps a session's lead in weighted clicks, so that a few busy sessions cannot decide a test."""
 
-Span = tuple[datetime, datetime]
+type Span = tuple[datetime, datetime]
 
 _SESSION = {
     "searches": "count(*)",
@@ -49,13 +49,13 @@ class Rows:
     columns: dict[str, Counts]
 
     @classmethod
-    def of(cls, db: Database, sql: str) -> "Rows":
+    def of(cls, db: Database, sql: str) -> Rows:
         return cls({name: np.asarray(column, np.int64) for name, column in db.sql(sql).fetchnumpy().items()})
 
     def __getitem__(self, name: str) -> Counts:
         return self.columns[name]
 
-    def where(self, **values: int | list[int]) -> "Rows":
+    def where(self, **values: int | list[int]) -> Rows:
         chosen = np.logical_and.reduce([np.isin(self[name], value) for name, value in values.items()])
         return Rows({name: column[chosen] for name, column in self.columns.items()})
 

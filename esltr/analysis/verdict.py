@@ -9,7 +9,7 @@ from esltr.analysis.decision import Decision
 from esltr.analysis.health import Check
 from esltr.analysis.wording import listed, plural, roughly, split
 
-State = Literal["preferred", "control", "alike", "keep going", "withheld", "no test"]
+type State = Literal["preferred", "control", "alike", "keep going", "withheld", "no test"]
 
 
 @dataclass(frozen=True)

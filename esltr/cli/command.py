@@ -1,7 +1,5 @@
 """What all commands share: --json, --project, progress, and errors as one message."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections.abc import Callable

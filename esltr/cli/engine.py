@@ -1,7 +1,5 @@
 """`engine up`, `engine down` and `engine status`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`label` and `calibrate`, and how an audit of the click log is shown."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`serve`."""
 
-from __future__ import annotations
-
 import functools
 import signal
 import threading

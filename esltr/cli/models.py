@@ -1,7 +1,5 @@
 """`model list / show / verify / promote / rollback / import / delete`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING

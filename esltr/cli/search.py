@@ -1,7 +1,5 @@
 """`search` and `simulate`."""
 
-from __future__ import annotations
-
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """`demo`, `init` and `check`."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Lines, tables and progress for people. Users' text is never read as markup or as control codes."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """`log`, `train`, `evaluate`, `deploy` and `run`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

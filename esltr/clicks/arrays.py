@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 
 _BETWEEN = b"\xff"
 """No UTF-8 text has this byte."""
@@ -50,7 +50,7 @@ def places_of(lengths: Ints) -> Ints:
 
 
 def sums(group: Ints, values: Floats | Flags, groups: int = 0) -> Floats:
-    totals = np.zeros(max(groups, group.max(initial=-1) + 1))
+    totals = np.zeros(max(groups, int(group.max(initial=-1)) + 1))
     np.add.at(totals, group, values.astype(np.float64, copy=False))
     return totals
 

@@ -16,7 +16,7 @@ from esltr.logs.searchlog import Removal, SearchLog
 RANKS, IDS, USUAL = 10, 1000, 100
 FEWEST_QUERIES, ENOUGH_QUERIES = 10, 300
 
-Lookup = Callable[[list[str]], Collection[str] | None]
+type Lookup = Callable[[list[str]], Collection[str] | None]
 """Gives those of these ids that the index has, or None if it cannot be asked."""
 
 

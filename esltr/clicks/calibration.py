@@ -26,7 +26,7 @@ WORTH_AN_ORDER = 0.01
 STRAIGHT_SHARE = 0.1
 _MIN_DWELLS = (0.0, *THRESHOLDS, None)
 
-Describe = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
+type Describe = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
 """Gives those of these pairs that the index has, and their features."""
 
 

@@ -38,7 +38,7 @@ def mcrank(values: NDArray[np.float32], grades: Floats, query: Ints, seed: int) 
         "eta": 0.15,
         "nthread": 1,
     }
-    with task("Training McRank", fold.max() + 1) as advance:
+    with task("Training McRank", int(fold.max()) + 1) as advance:
         for held in range(fold.max() + 1):
             seen = xgboost.QuantileDMatrix(
                 values[judged & (fold != held)], classes[fold[judged] != held], nthread=1

@@ -68,7 +68,7 @@ class Pages:
     def by_pair(self, values: Floats) -> Floats:
         return sums(self.pair, values, self.pairs)
 
-    def weighted(self, weight: Floats) -> "Pages":
+    def weighted(self, weight: Floats) -> Pages:
         """The same pairs, with other weights. Pages left without one are gone."""
         kept, results = weight > 0, np.repeat(weight > 0, self.length)
         return Pages(weight[kept], self.length[kept], self.pair[results], self.level[results], self.pairs)

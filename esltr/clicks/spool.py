@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +59,9 @@ class Spool:
         return int(self.bounds[:, -1].sum())
 
     def shards(self) -> list[Shard]:
-        size = min(max(self.hits.sum() // SHARDS, HITS_A_SAMPLE), HITS_A_SHARD)
+        size = min(max(int(self.hits.sum()) // SHARDS, HITS_A_SAMPLE), HITS_A_SHARD)
         _, starts = np.unique((np.cumsum(self.hits) - self.hits) // size, return_index=True)
-        found = [self._shard([span]) for span in zip(starts, [*starts[1:], BUCKETS], strict=True)]
+        found = [self._shard([span]) for span in pairwise([*starts.tolist(), BUCKETS])]
         return [shard for shard in found if shard.pieces]
 
     def sample(self) -> Shard:

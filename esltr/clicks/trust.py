@@ -35,7 +35,7 @@ class Trust:
     """The good rate of the median rank."""
 
     @classmethod
-    def learnt(cls, clicks: Floats, examinations: Floats, rank: Ints) -> "Trust":
+    def learnt(cls, clicks: Floats, examinations: Floats, rank: Ints) -> Trust:
         """By EM, from each pair's counts and usual rank. No pair weighs much more than the rest."""
         seen = examinations >= 1
         clicks, misses, rank = clicks[seen], (examinations - clicks)[seen], rank[seen].clip(max=RANKS - 1)
@@ -57,7 +57,7 @@ class Trust:
         return cls.plausible(poor, good)
 
     @classmethod
-    def plausible(cls, poor: Floats, good: Floats) -> "Trust":
+    def plausible(cls, poor: Floats, good: Floats) -> Trust:
         """Only what bias can explain: a good ranker's first results are of two kinds, and neither is poor."""
         usual = float(np.median(good))
         good = good.clip(usual / MOST_SWAY, usual * MOST_SWAY)

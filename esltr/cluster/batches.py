@@ -7,16 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
-from typing import TypeVar
 
 from esltr.cluster.client import Cluster
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.training import LoggingSettings
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Send = Callable[[Json, Mapping[str, str]], Json | None]
+type Send = Callable[[Json, Mapping[str, str]], Json | None]
 
 HITS_IN_FLIGHT = 100_000
 """Bounds the memory that replies take, since the local scorer gets a whole window for each search."""
@@ -41,7 +38,7 @@ class Searches:
         self._turns = threading.Lock()
 
     @contextmanager
-    def each(
+    def each[Item, Result](
         self,
         items: Sequence[Item],
         request: Callable[[Item], Json],

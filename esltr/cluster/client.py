@@ -21,7 +21,7 @@ JSON, NDJSON = "application/json", "application/x-ndjson"
 TIMEOUT_SECONDS = 120
 CONNECTIONS = 32
 
-Send = Callable[[str, str, bytes | None, str], tuple[int, Any]]
+type Send = Callable[[str, str, bytes | None, str], tuple[int, Any]]
 """Method, target, body and its type in; status and the decoded reply out. It raises `_NoReplyError`."""
 
 
@@ -142,7 +142,7 @@ class Cluster:
             else:
                 greeting = self.request("GET", "/", allow=(404,))["version"]
                 engine, version = greeting.get("distribution", "elasticsearch"), greeting["number"]
-        except (AttributeError, KeyError, StopIteration, TypeError):
+        except AttributeError, KeyError, StopIteration, TypeError:
             raise self._stranger() from None
         query: Json = {"query": {"sltr": {}}}
         try:

@@ -17,7 +17,7 @@ class Endpoint:
     ca_file: Path | None = None
 
     @classmethod
-    def from_environment(cls, url: str, ca_file: Path | None = None) -> "Endpoint":
+    def from_environment(cls, url: str, ca_file: Path | None = None) -> Endpoint:
         """With ESLTR_API_KEY, or ESLTR_USER and ESLTR_PASSWORD; and with ESLTR_CA_FILE."""
         try:
             url = checked_url(url)
@@ -34,7 +34,7 @@ class Endpoint:
         return cls.with_password(url, user, password, ca_file) if user else cls(url, None, ca_file)
 
     @classmethod
-    def with_password(cls, url: str, user: str, password: str, ca_file: Path | None = None) -> "Endpoint":
+    def with_password(cls, url: str, user: str, password: str, ca_file: Path | None = None) -> Endpoint:
         return cls(url, f"Basic {_base64(f'{user}:{password}')}", ca_file)
 
     @property

@@ -6,7 +6,7 @@ from typing import Literal
 from esltr.cluster.client import Cluster, path_of
 from esltr.core.files import Json
 
-Kind = Literal["featureset", "model"]
+type Kind = Literal["featureset", "model"]
 
 _DEFAULT_CACHE_BYTES = 10 * 2**20
 _UNITS = {"b": 0, "k": 10, "m": 20, "g": 30}

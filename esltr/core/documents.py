@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -20,8 +20,7 @@ MAX_BYTES = 4_000_000
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
 
-M = TypeVar("M", bound=BaseModel)
-Place = Sequence[str | int]
+type Place = Sequence[str | int]
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Document:
                 line = node.start_mark.line + 1
         return f"{self.path}:{line}" if line else str(self.path)
 
-    def parse(self, model: type[M], place: Place = ()) -> M:
+    def parse[M: BaseModel](self, model: type[M], place: Place = ()) -> M:
         """The data at `place` as a `model`."""
         data = self.data
         for step in place:

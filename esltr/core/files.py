@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-Advance = Callable[[float], None]
+type Advance = Callable[[float], None]
 
 
 class Listener:

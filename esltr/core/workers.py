@@ -4,18 +4,15 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.progress import note
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 CONNECT_SECONDS = 10
 
 
-def map_tasks(
+def map_tasks[Task, Result](
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     scheduler: str | None = None,

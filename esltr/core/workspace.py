@@ -67,7 +67,7 @@ def read_record(path: Path) -> Json | None:
     try:
         record: Json = orjson.loads(path.read_bytes())
         version = record.pop("format")
-    except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError):
+    except orjson.JSONDecodeError, KeyError, TypeError, AttributeError:
         raise InputError("this is not a record that esltr wrote. Restore it, or delete it", path) from None
     if version != FORMAT:
         raise InputError(f"written in format {version} by a newer esltr. Upgrade esltr", path)

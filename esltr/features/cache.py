@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from esltr.core.tables import write_table
-
-Item = TypeVar("Item")
 
 FORMAT = 1
 SAVE_SECONDS = 1
@@ -32,7 +29,7 @@ class Cache:
     """The state of the index."""
 
     @classmethod
-    def open(cls, root: Path, fingerprint: str) -> "Cache":
+    def open(cls, root: Path, fingerprint: str) -> Cache:
         """The cache for this state of the index. Those for other states are deleted."""
         folder = root / f"v{FORMAT}-{fingerprint}"
         for stale in set(root.glob("v*-*")) - {folder}:
@@ -40,7 +37,7 @@ class Cache:
         return cls(folder, fingerprint)
 
     @contextmanager
-    def adding(self, table_of: Callable[[list[Item]], pa.Table]) -> Iterator[Callable[[Item], None]]:
+    def adding[Item](self, table_of: Callable[[list[Item]], pa.Table]) -> Iterator[Callable[[Item], None]]:
         """Give it answers as they come. They are saved every so often, and however the block ends."""
         waiting, due = list[Item](), time.monotonic() + SAVE_SECONDS
 

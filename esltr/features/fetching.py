@@ -7,7 +7,6 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from esltr.cluster.batches import Searches
 from esltr.core import progress
@@ -16,11 +15,10 @@ from esltr.core.files import Json
 from esltr.features.cache import Cache
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import MOST_TURNS, Logger, place_of
+from esltr.scoring.model import Matrix
 from esltr.scoring.rankers import hits_of
 from esltr.scoring.scorers import Scorer
 from esltr.scoring.templates import KEYWORDS, Params, SiteQuery
-
-Matrix = NDArray[np.float32]
 
 DOCS_SHARED = 200
 """The most documents of a search that holds several queries."""

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from esltr.core.files import digest
 from esltr.core.tables import FEATURE_PREFIX
 from esltr.features.cache import Cache, keys_of
-from esltr.features.fetching import Ask, Matrix, Source, fetch
+from esltr.features.fetching import Ask, Source, fetch
 from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.model import Matrix
 from esltr.scoring.templates import SiteQuery
 
 DOCS_A_SEARCH = 500

@@ -6,11 +6,9 @@ the coins, while each coin only swaps the teams of two places, so clicks that de
 neither team.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
-Doc = TypeVar("Doc", bound=Hashable)
-Team = int | None
+type Team = int | None
 """0 for the first list, 1 for the second, None for a place that tells nothing about either."""
 
 
@@ -18,7 +16,7 @@ def depth_for(places: int) -> int:
     return places + places % 2
 
 
-def by_pairs(a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[Doc, Team]:
+def by_pairs[Doc](a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[Doc, Team]:
     """Take each list's best unused document. If they differ, a coin orders them and each has its team."""
     placed: dict[Doc, Team] = {}
     for best in zip(_unused(a, placed), _unused(b, placed), strict=False):
@@ -30,7 +28,7 @@ def by_pairs(a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[D
     return _with_rest(placed, a, b)
 
 
-def classic(a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[Doc, Team]:
+def classic[Doc](a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[Doc, Team]:
     """Chapelle et al. 2012: in each round a coin says who picks first, and each picks its best unused.
 
     Only the rounds that both lists could finish under any coins are credited: a longer list would
@@ -46,11 +44,11 @@ def classic(a: Sequence[Doc], b: Sequence[Doc], coins: Iterator[int]) -> dict[Do
     raise ValueError("the coins ran out")
 
 
-def _unused(ranking: Sequence[Doc], placed: dict[Doc, Team]) -> Iterator[Doc]:
+def _unused[Doc](ranking: Sequence[Doc], placed: dict[Doc, Team]) -> Iterator[Doc]:
     return (doc for doc in ranking if doc not in placed)
 
 
-def _with_rest(placed: dict[Doc, Team], a: Sequence[Doc], b: Sequence[Doc]) -> dict[Doc, Team]:
+def _with_rest[Doc](placed: dict[Doc, Team], a: Sequence[Doc], b: Sequence[Doc]) -> dict[Doc, Team]:
     """Once one list is spent, the rest of the other follows with no team."""
     for doc in (*a, *b):
         placed.setdefault(doc, None)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from uuid import UUID
 
 from esltr.cluster.replies import refusal
@@ -15,8 +15,7 @@ from esltr.live.gateway import Gateway
 from esltr.live.request import DEFAULT_SIZE, Asked
 from esltr.live.setup import Setup
 
-T = TypeVar("T")
-Session = str | int | UUID | None
+type Session = str | int | UUID | None
 
 
 class AsyncSearcher:
@@ -139,5 +138,5 @@ def _run(loop: asyncio.AbstractEventLoop) -> None:
     loop.close()
 
 
-def _wait(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+def _wait[T](work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
     return asyncio.run_coroutine_threadsafe(work, loop).result()

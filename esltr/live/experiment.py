@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import accumulate, islice
-from typing import Generic
 
 from esltr.core.files import Json, digest
 from esltr.core.settings.experiment import CONTROL, ExperimentSettings, GroupSettings, Kind
 from esltr.live import draft
-from esltr.live.draft import Doc
 from esltr.live.keys import Keys, coins
 from esltr.live.weights import weights_of
 from esltr.scoring.rankers import Ranker
@@ -19,7 +17,7 @@ _LOTS = 2**64
 
 
 @dataclass(slots=True)
-class Shown(Generic[Doc]):
+class Shown[Doc]:
     docs: Sequence[Doc]
     teams: list[str | None] | None = None
     """If the group interleaves."""
@@ -37,7 +35,7 @@ class Group:
     classic: bool = False
 
     @classmethod
-    def of(cls, settings: GroupSettings, form: str) -> "Group":
+    def of(cls, settings: GroupSettings, form: str) -> Group:
         # Competitive pairs would credit no place at all in an A/A group.
         classic = form == "classic" or settings.kind == "aa"
         return cls(
@@ -52,7 +50,9 @@ class Group:
         """How many hits each ranker has to give, for the first `places` to be settled."""
         return draft.depth_for(places) if self.classic else max(places, self.shuffled)
 
-    def page(self, rankings: Mapping[str, Sequence[Doc]], seed: bytes, start: int, end: int) -> Shown[Doc]:
+    def page[Doc](
+        self, rankings: Mapping[str, Sequence[Doc]], seed: bytes, start: int, end: int
+    ) -> Shown[Doc]:
         a, b = rankings[self.rankers[0]], rankings[self.rankers[-1]]
         if self.kind == "single":
             return Shown(a[start:end])

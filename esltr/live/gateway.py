@@ -129,7 +129,7 @@ class Gateway:
         try:
             params = self.setup.site.params(asked.keywords, asked.params)
             orjson.dumps(params)
-        except (InputError, orjson.JSONEncodeError):
+        except InputError, orjson.JSONEncodeError:
             raise PassThrough("bad_params") from None
         if any(len(str(value)) > MAX_KEYWORDS for value in params.values()):
             raise PassThrough("bad_params")

@@ -23,7 +23,7 @@ class Keys:
     key: bytes = field(repr=False)
 
     @classmethod
-    def load(cls, file: Path) -> "Keys":
+    def load(cls, file: Path) -> Keys:
         """From ESLTR_SECRET, or else from `file`, which is made on first use for its owner alone."""
         if not (secret := os.getenv("ESLTR_SECRET")):
             with FileLock(file.with_suffix(".lock")):

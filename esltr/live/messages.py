@@ -13,7 +13,7 @@ from esltr.live.events import STATUS_OF, EventError
 
 BODY_SECONDS = 30
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
+type Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 
 
 class RefusedError(Exception):

@@ -27,7 +27,7 @@ CARRIED = 50
 _RANKING = "error,timed_out,_shards.failed,_shards.failures,hits.hits.sort,hits.hits.matched_queries"
 _NAMED, _NAMELESS = f"{_RANKING},hits.hits._index,hits.hits._id", f"{_RANKING},hits.hits._seq_no"
 
-Key = tuple[str, str]
+type Key = tuple[str, str]
 """Index and id: behind an alias, an id alone may mean several documents."""
 
 

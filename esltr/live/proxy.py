@@ -43,7 +43,7 @@ class Proxy:
         body = await read_body(request, self._settings.max_request_bytes)
         try:
             named = [*request.query.getall("scroll_id", ()), orjson.loads(body or b"{}").get("scroll_id", [])]
-        except (orjson.JSONDecodeError, AttributeError):
+        except orjson.JSONDecodeError, AttributeError:
             named = []
         ids = [
             part

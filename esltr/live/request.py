@@ -76,7 +76,7 @@ class Search:
     own_query: bool
 
     @classmethod
-    def of(cls, asked: Asked) -> "Search":
+    def of(cls, asked: Asked) -> Search:
         body, routing, shaping = _body(asked), {}, {}
         if "_source" in body and any(name.startswith("_source") for name in asked.url_params):
             del body["_source"]

@@ -8,12 +8,12 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from esltr.live.draft import Doc, Team
+from esltr.live.draft import Team
 
 WIDEST_GAP = 7
 
 
-def weights_of(placed: Mapping[Doc, Team], a: Sequence[Doc], b: Sequence[Doc]) -> list[int]:
+def weights_of[Doc](placed: Mapping[Doc, Team], a: Sequence[Doc], b: Sequence[Doc]) -> list[int]:
     """For each place of the draft of `a` and `b`: from 1 to 8, or 0 where there is no team."""
     in_a, in_b = ({doc: rank for rank, doc in enumerate(ranking)} for ranking in (a, b))
     unlisted, weights = max(len(a), len(b)), [0] * len(placed)

@@ -16,7 +16,7 @@ from esltr.core.errors import InputError
 from esltr.core.files import replacing
 from esltr.core.tables import LABELS
 
-Batches = Iterable[pa.RecordBatch]
+type Batches = Iterable[pa.RecordBatch]
 
 FORMULA = r"'*\s*[=+\-@\t\r]"
 """A cell that starts so gets one more apostrophe, which a spreadsheet takes to mean text."""

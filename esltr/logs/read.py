@@ -22,7 +22,7 @@ from esltr.logs.sources import Source, find_files, inspect
 if TYPE_CHECKING:
     from esltr.cluster.client import Cluster
 
-Logs = Sequence[str | PathLike[str]]
+type Logs = Sequence[str | PathLike[str]]
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def open_log(
     format: LogFormat | None = None,
     params: Params | None = None,
     root: Path = Path(),
-    cluster: "Cluster | None" = None,
+    cluster: Cluster | None = None,
     near: Path | None = None,
 ) -> Iterator[SearchLog]:
     """The searches of these files, folders and globs under `root`, or of `ubi:` on the cluster.

@@ -29,7 +29,7 @@ COLUMNS = {
     "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request but the reloads
 }
 
-Params = Mapping[str, str | int | float]
+type Params = Mapping[str, str | int | float]
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ def indices_of(name: str) -> list[str]:
     return (name.removeprefix(PREFIX) or "ubi_queries,ubi_events").split(",")
 
 
-def download(cluster: "Cluster | None", name: str, scratch: Path) -> Path:
+def download(cluster: Cluster | None, name: str, scratch: Path) -> Path:
     """Copy what is needed of the indices to one file."""
     if cluster is None:
         raise InputError(
@@ -125,7 +125,7 @@ def download(cluster: "Cluster | None", name: str, scratch: Path) -> Path:
     return path
 
 
-def _scroll(cluster: "Cluster", index: str) -> Iterator[list[Json]]:
+def _scroll(cluster: Cluster, index: str) -> Iterator[list[Json]]:
     fields = [*_KEYS.keys() - {"event_attributes"}, "event_attributes.object.object_id", "*.position.ordinal"]
     reply = cluster.search(
         index, {"size": SCROLL_SIZE, "sort": ["_doc"], "_source": fields}, {"scroll": "2m"}

@@ -1,7 +1,5 @@
 """What every command of a project shares: its config, workspace, cluster, scorer and models."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from os import PathLike
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`deploy`, and the commands that check a model on the cluster or change which is promoted."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 

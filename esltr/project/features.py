@@ -1,7 +1,5 @@
 """`log`, and feature values for any pairs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING

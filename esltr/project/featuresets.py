@@ -1,7 +1,5 @@
 """`featureset push / pull / list / delete`: feature sets in the plugin's store."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path

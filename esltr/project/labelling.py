@@ -1,7 +1,5 @@
 """`label`, `calibrate`, and the part of `check` that audits the click log."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from os import PathLike
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
     from esltr.clicks.labels import LabelResult
     from esltr.logs.searchlog import SearchLog
 
-File = str | PathLike[str]
+type File = str | PathLike[str]
 
 
 def label(

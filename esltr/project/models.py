@@ -1,7 +1,5 @@
 """`model list / show / import / rollback / delete`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """`report` and `plan`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace

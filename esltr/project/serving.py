@@ -1,7 +1,5 @@
 """`serve`, and the same experiment as a Python call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

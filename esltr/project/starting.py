@@ -1,7 +1,5 @@
 """`init`: a project for an index."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from os import PathLike

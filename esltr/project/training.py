@@ -1,7 +1,5 @@
 """`train`."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 

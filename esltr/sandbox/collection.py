@@ -26,7 +26,7 @@ def read_docs(path: Path) -> Iterator[tuple[str, Json]]:
             for number, line in enumerate(lines, 1):
                 if line.strip():
                     yield _document(line, path, number)
-        except (UnicodeDecodeError, EOFError, gzip.BadGzipFile):
+        except UnicodeDecodeError, EOFError, gzip.BadGzipFile:
             raise InputError(
                 "this should be UTF-8 JSON Lines, gzipped only if it ends in .gz", path
             ) from None

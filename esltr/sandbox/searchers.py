@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
-Kind = Literal["position", "cascade", "trust"]
+type Kind = Literal["position", "cascade", "trust"]
 
 CLICK_IF_IRRELEVANT, CLICK_IF_RELEVANT = 0.08, 0.65
 STOP_IF_IRRELEVANT, STOP_IF_RELEVANT = 0.1, 0.7

@@ -26,7 +26,7 @@ FIRST_DAY, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 14
 CONNECTIONS = 8
 FIRST_CHECKIN = 5
 
-Truth = Mapping[str, Mapping[str, float]]
+type Truth = Mapping[str, Mapping[str, float]]
 """For each query, the relevance in [0, 1] of its documents. Any other has 0."""
 
 
@@ -39,7 +39,7 @@ class Traffic:
     """The queries of each session."""
 
     @classmethod
-    def drawn(cls, truth: Truth, searches: int, kind: Kind, seed: int, skew: float = ZIPF) -> "Traffic":
+    def drawn(cls, truth: Truth, searches: int, kind: Kind, seed: int, skew: float = ZIPF) -> Traffic:
         """The k-th most popular query comes with a chance in proportion to 1 / k ** skew."""
         chance, queries = Random(seed), sorted(truth)
         chance.shuffle(queries)

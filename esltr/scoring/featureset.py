@@ -13,7 +13,7 @@ from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
 from esltr.scoring.templates import SiteQuery, Template, undeclared
 
-Language = Literal["mustache", "derived_expression", "script_feature"]
+type Language = Literal["mustache", "derived_expression", "script_feature"]
 
 _VARIABLE = re.compile(r"(?<![\w.])[A-Za-z_]\w*\b(?!\s*\()")
 _PLUGIN_QUERY = re.compile(r'"(match_explorer|term_stat|sltr|ltr)"\s*:\s*\{')
@@ -30,7 +30,7 @@ class Feature:
     """The file and line, for messages."""
 
     @classmethod
-    def from_plugin(cls, stored: Json, origin: str = "") -> "Feature":
+    def from_plugin(cls, stored: Json, origin: str = "") -> Feature:
         language = stored.get("template_language", "mustache")
         return cls(stored["name"], stored["template"], language, tuple(stored.get("params", ())), origin)
 
@@ -127,7 +127,7 @@ class FeatureSet:
             : self.names.index(feature.name)
         ]
 
-    def only(self, names: Iterable[str]) -> "FeatureSet":
+    def only(self, names: Iterable[str]) -> FeatureSet:
         """These features and their inputs, with each input first: the plugin reads a later one as 0."""
         wanted, ordered = set(names), {}
 

@@ -14,7 +14,7 @@ from esltr.scoring import trees as forms
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model
 
-Absent = Literal["zero", "missing"]
+type Absent = Literal["zero", "missing"]
 """What the model was given, in training, for a feature that did not match."""
 
 HUGE = 1e30
@@ -37,7 +37,7 @@ def read_dump(path: Path) -> list[Json]:
         dump = [orjson.loads(tree) if isinstance(tree, str) else tree for tree in data]
         for tree in dump:
             forms.from_dump(tree)
-    except (ValueError, KeyError, TypeError, StopIteration, RecursionError):
+    except ValueError, KeyError, TypeError, StopIteration, RecursionError:
         raise InputError(
             "this is not an XGBoost model of numeric splits. Give a .json or .ubj file from `save_model`, "
             "or the trees of `dump_model(..., dump_format='json')`",

@@ -1,7 +1,5 @@
 """Loggers. Each builds the request for some documents' feature values, and reads its reply."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 

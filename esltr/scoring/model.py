@@ -1,7 +1,5 @@
 """A ranking model: trees, and the features that they read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +16,9 @@ if TYPE_CHECKING:
     import xgboost
     from numpy.typing import NDArray
 
-    Matrix = NDArray[np.float32]
+
+type Matrix = NDArray[np.float32]
+"""Feature values, with a row for each document and a column for each feature."""
 
 PREFIX = "esltr-"
 

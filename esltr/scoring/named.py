@@ -1,7 +1,5 @@
 """Feature values from a stock cluster, which can report the score of each named query in a search."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

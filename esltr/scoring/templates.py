@@ -10,7 +10,7 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 
 KEYWORDS = "keywords"
-Params = Mapping[str, str | int | float]
+type Params = Mapping[str, str | int | float]
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _SECTION = re.compile(r"\{\{#(?:toJson|join)[^}]*\}\}\s*(\w+)|\{\{[#^&]\s*(?!toJson|join)(\w+)")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from esltr.core.files import Json
 
-Tree = Json
+type Tree = Json
 """A leaf, `{leaf, cover}`, or a split, `{split, split_condition, children, cover}`.
 
 A value below `split_condition`, in float32, goes to the first child. `cover` is the training weight that

@@ -4,18 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from esltr.cluster.batches import Searches
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.loggers import Logger, among, logged
-from esltr.scoring.model import Model
+from esltr.scoring.model import Matrix, Model
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.scorers import Scorer
 from esltr.scoring.templates import Params, SiteQuery
-
-Matrix = NDArray[np.float32]
 
 MAX_DRIFT = 0.25
 """Ordinary changes to an index move BM25 by far less. Another engine or analyzer moves it by more."""
@@ -71,7 +68,7 @@ def verify(
             then += [search["values"][search["docs"].index(doc)] for doc in docs]
             advance(1)
     error = np.concatenate(errors)
-    drifted = _drifted(model, np.array(then), np.concatenate(now)) if then else {}
+    drifted = _drifted(model, np.array(then, np.float32), np.concatenate(now)) if then else {}
     return Verification(len(error), int((error == 0).sum()), float(error.max(initial=0)), drifted)
 
 

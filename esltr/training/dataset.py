@@ -14,7 +14,7 @@ from esltr.core.tables import FEATURE_PREFIX, matrix_of, read_table
 from esltr.training.examples import chance, held_out
 from esltr.training.metrics import CUTOFF
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 TOPICS_A_FOLD = 10
 CLEAR_TREND = 3.0
@@ -39,7 +39,7 @@ class Dataset:
     """For each search. All searches of a query are in one fold."""
 
     @classmethod
-    def of(cls, table: pa.Table, settings: TrainingSettings) -> "Dataset":
+    def of(cls, table: pa.Table, settings: TrainingSettings) -> Dataset:
         features = tuple(
             name.removeprefix(FEATURE_PREFIX)
             for name in table.column_names
@@ -61,14 +61,15 @@ class Dataset:
             _folds(table, codes[0], settings)[codes[0, starts]],
         )
 
-    def part(self, searches: NDArray[np.bool_], features: tuple[str, ...]) -> "Dataset":
+    def part(self, searches: NDArray[np.bool_], features: tuple[str, ...]) -> Dataset:
         rows, columns = np.repeat(searches, self.sizes), [self.features.index(name) for name in features]
         per_search = (each[searches] for each in (self.sizes, self.weights, self.folds))
         return Dataset(features, self.values[np.ix_(rows, columns)], self.relevance[rows], *per_search)  # type: ignore[arg-type]
 
     def ndcg(self, scores: NDArray[np.floating]) -> Floats:
         """For each search, with its rows in the order of `scores`."""
-        return np.divide(self._dcg(scores), self._ideal, out=np.zeros(len(self.sizes)), where=self._ideal > 0)
+        ndcg: Floats = self._dcg(scores) / np.where(self._ideal > 0, self._ideal, np.inf)
+        return ndcg
 
     def trends(self) -> dict[str, int]:
         """1 for a feature that, within searches, clearly rises with relevance; -1 if it falls."""

@@ -15,9 +15,9 @@ MOVERS = 5
 CLEAR_LOSS = 0.01
 """In nDCG: too much to risk, even where there are too few queries to be sure of it."""
 
-Search = tuple[str, str]
+type Search = tuple[str, str]
 """A query, and its other parameters as JSON."""
-Run = Sequence[Sequence[str]]
+type Run = Sequence[Sequence[str]]
 """A ranker's hits for each search."""
 
 _METRICS = {"ndcg": Judged.ndcg, "mrr": Judged.reciprocal_rank, "map": Judged.average_precision}

@@ -59,7 +59,7 @@ class Validation:
     """What each feature's splits took off the loss."""
 
     @classmethod
-    def joined(cls, folds: Sequence["Validation"]) -> "Validation":
+    def joined(cls, folds: Sequence[Validation]) -> Validation:
         looks = max(len(fold.ndcg) for fold in folds)
         ndcg = np.hstack([np.pad(fold.ndcg, ((0, looks - len(fold.ndcg)), (0, 0)), "edge") for fold in folds])
         recipe = folds[0].recipe
@@ -78,7 +78,7 @@ class Validation:
     def trees_at(self, look: int) -> int:
         return min((look + 1) * STEP, self.recipe.trees)
 
-    def lead_over(self, other: "Validation") -> tuple[float, float]:
+    def lead_over(self, other: Validation) -> tuple[float, float]:
         """The mean gain in nDCG, each at its best, and the standard error of that."""
         gaps = self.ndcg[self.curve.argmax()] - other.ndcg[other.curve.argmax()]
         lead = self.score - other.score

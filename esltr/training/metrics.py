@@ -52,7 +52,7 @@ class Difference:
     losses: int
 
     @classmethod
-    def between(cls, one: NDArray[np.float64], other: NDArray[np.float64]) -> "Difference":
+    def between(cls, one: NDArray[np.float64], other: NDArray[np.float64]) -> Difference:
         from scipy.special import stdtrit
 
         gaps = one - other

@@ -45,7 +45,7 @@ class Load:
         while not self.stop.is_set():
             try:
                 outcome = self._search(next(self._turns))
-            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            except requests.ConnectionError, requests.exceptions.ChunkedEncodingError:
                 outcome = "cut off"
             self.outcomes[outcome] += 1
             self.in_a_row = self.in_a_row + 1 if outcome == "as ever" else 0

@@ -14,7 +14,7 @@ CHECKINS = (5, 10, 20, 30, 40, 50, 60, 90, 120, 150, 180, 210, 240, 300, 360, 42
 """The seconds at which a clicked page reports that it is still open."""
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=80)]
-Kind = Literal["single", "interleaved", "aa", "shuffle"]
+type Kind = Literal["single", "interleaved", "aa", "shuffle"]
 
 
 class RankerSettings(Settings):
