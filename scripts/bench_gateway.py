@@ -26,10 +26,10 @@ from esltr import Project
 from esltr.cluster.endpoint import Endpoint
 from esltr.core.config import Config
 from esltr.core.tables import matrix_of
-from esltr.live.experiment import Experiment
-from esltr.live.keys import Keys
-from esltr.live.setup import Setup
-from esltr.live.supervisor import Supervisor
+from esltr.experiment.experiment import Experiment
+from esltr.experiment.keys import Keys
+from esltr.gateway.setup import Setup
+from esltr.gateway.supervisor import Supervisor
 from esltr.sandbox.collection import write_truth
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model

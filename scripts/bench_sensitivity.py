@@ -16,14 +16,14 @@ import numpy as np
 from scipy.stats import norm
 
 from esltr import Project
-from esltr.analysis.counting import Scope, count_log
-from esltr.analysis.preference import session_outcomes
-from esltr.analysis.scores import TIE, Scores
-from esltr.analysis.sequence import fewest
-from esltr.live.eventlog import line_of
-from esltr.live.experiment import Group
+from esltr.experiment.experiment import Group
+from esltr.gateway.eventlog import line_of
 from esltr.logs.read import open_log
+from esltr.reports.counting import Scope, count_log
 from esltr.sandbox.searchers import browse
+from esltr.stats.preference import session_outcomes
+from esltr.stats.scores import TIE, Scores
+from esltr.stats.sequence import fewest
 
 SEARCHERS = ("position", "cascade", "trust")
 PAGE, VISITS = 10, 5

@@ -11,14 +11,14 @@ from itertools import product
 
 import numpy as np
 
-from esltr.analysis import health
-from esltr.analysis.decision import by_click_through, by_preference
-from esltr.analysis.plan import Goal, plan
-from esltr.analysis.preference import preferences
-from esltr.analysis.rates import Gap, rate
-from esltr.analysis.scores import LOSS, TIE, WIN, Scores
-from esltr.analysis.tally import HEAVIEST_SESSION, Rows
 from esltr.core.settings.report import ReportSettings
+from esltr.reports.tally import HEAVIEST_SESSION, Rows
+from esltr.stats import health
+from esltr.stats.decision import by_click_through, by_preference
+from esltr.stats.plan import Goal, plan
+from esltr.stats.preference import preferences
+from esltr.stats.rates import Gap, rate
+from esltr.stats.scores import LOSS, TIE, WIN, Scores
 
 DAYS = 21
 SETTINGS = ReportSettings()

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
+from esltr.core.wording import plural
 
 if TYPE_CHECKING:
+    from esltr.calibration.calibration import Calibration
     from esltr.clicks.audit import ClickAudit
-    from esltr.clicks.calibration import Calibration
     from esltr.clicks.labels import LabelResult
     from esltr.logs.searchlog import Removal
 

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from esltr.analysis.wording import percent, plural, points, score, split
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
+from esltr.core.wording import percent, plural, points, score, split
 
 if TYPE_CHECKING:
-    from esltr.analysis.engagement import Measure
-    from esltr.analysis.plan import Plan
-    from esltr.analysis.preference import Preference
-    from esltr.analysis.results import ReportResult
     from esltr.core.settings.report import ReportSettings
     from esltr.project import Project
+    from esltr.reports.results import ReportResult
+    from esltr.stats.engagement import Measure
+    from esltr.stats.plan import Plan
+    from esltr.stats.preference import Preference
 
 DEFAULT_PAGE = Path("report.html")
 OUR_PAGE = b'<meta name="generator" content="esltr">'

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
 from esltr.cli.terminal import say, table
+from esltr.core.wording import plural
 
 if TYPE_CHECKING:
     from esltr.project.searching import Found, SearchResult

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from esltr.analysis.wording import plural
 from esltr.cli.command import FILE, open_project, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
+from esltr.core.wording import plural
 
 if TYPE_CHECKING:
     from esltr.project.deploying import DeployResult

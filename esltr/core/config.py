@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from esltr.core.documents import read_document
 from esltr.core.errors import InputError
 from esltr.core.settings import Settings
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
 from esltr.core.settings.labels import LabelSettings, LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.core.settings.training import LoggingSettings, TrainingSettings
+from esltr.core.yamlfile import read_document
 
 CONFIG_FILE = "esltr.yaml"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from esltr.core.documents import Document, Place, read_document, to_yaml
 from esltr.core.files import Json, shipped, write_json, write_text
+from esltr.core.yamlfile import Document, Place, read_document, to_yaml
 from esltr.scoring.featureset import Feature, FeatureSet, Language
 
 _LANGUAGES = ("derived_expression", "script_feature")

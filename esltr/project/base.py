@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esltr.core.config import CONFIG_FILE, read_config
-from esltr.core.documents import read_document
 from esltr.core.errors import InputError
 from esltr.core.workspace import Workspace
+from esltr.core.yamlfile import read_document
 
 if TYPE_CHECKING:
     from esltr.cluster.batches import Searches

@@ -61,7 +61,7 @@ class Checking(Labelling, Serving):
         return found
 
     def _check_cluster(self, found: CheckResult, features: FeatureSet | None) -> None:
-        from esltr.core.documents import read_document
+        from esltr.core.yamlfile import read_document
         from esltr.features.index import fields_of
         from esltr.features.lint import unknown_fields
 

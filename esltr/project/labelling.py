@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
 
+    from esltr.calibration.calibration import Calibration
     from esltr.clicks.audit import ClickAudit
-    from esltr.clicks.calibration import Calibration
     from esltr.clicks.cleaning import Rules
     from esltr.clicks.labels import LabelResult
     from esltr.logs.searchlog import SearchLog
@@ -57,9 +57,9 @@ def calibrate(
     settings: LabelSettings | None = None,
 ) -> Calibration:
     """Compare click signals with the grades themselves, without a project. `output` is an HTML page."""
-    from esltr.clicks import calibration
+    from esltr.calibration import calibration
+    from esltr.calibration.page import write_page
     from esltr.clicks.cleaning import Rules
-    from esltr.clicks.page import write_page
     from esltr.logs.judgments import read_judgments
     from esltr.logs.read import open_log
 
@@ -118,8 +118,8 @@ class Labelling(Features):
         The config's own judgments are then put on the scale of the labels, for `log` and `train`.
         With `use_index`, relevance is McRank's, from the project's features; else it is the grade itself.
         """
-        from esltr.clicks.calibration import calibrate
-        from esltr.clicks.page import write_page
+        from esltr.calibration.calibration import calibrate
+        from esltr.calibration.page import write_page
         from esltr.core.tables import write_table
         from esltr.logs.judgments import read_judgments
 

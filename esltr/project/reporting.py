@@ -15,10 +15,10 @@ from esltr.core.workspace import read_manifest
 from esltr.project.labelling import File, Labelling, as_list
 
 if TYPE_CHECKING:
-    from esltr.analysis.counting import Counted, Scope
-    from esltr.analysis.plan import Plan as Plan
-    from esltr.analysis.results import ReportResult as ReportResult
     from esltr.logs.searchlog import SearchLog
+    from esltr.reports.counting import Counted, Scope
+    from esltr.reports.results import ReportResult as ReportResult
+    from esltr.stats.plan import Plan as Plan
 
 
 def report(
@@ -31,9 +31,9 @@ def report(
     settings: ReportSettings | None = None,
 ) -> ReportResult:
     """Judge the experiment in these logs, without a project. See `Project.report`."""
-    from esltr.analysis.counting import Scope
-    from esltr.analysis.page import write_page
     from esltr.logs.read import open_log
+    from esltr.reports.counting import Scope
+    from esltr.reports.page import write_page
 
     logs, scope = as_list(logs), Scope(settings or ReportSettings(), None, experiment)
     with open_log(logs, format, near=_folder_for(Path(output), queries, logs)) as log:
@@ -54,9 +54,9 @@ def plan(
     **traffic: float | None,
 ) -> Plan:
     """The traffic that a test needs, without a project. See `Project.plan`."""
-    from esltr.analysis.counting import Scope
-    from esltr.analysis.plan import Goal, plan
     from esltr.logs.read import open_log
+    from esltr.reports.counting import Scope
+    from esltr.stats.plan import Goal, plan
 
     scope, counted = Scope(settings or ReportSettings()), None
     if logs := as_list(logs):
@@ -80,8 +80,8 @@ class Reporting(Labelling):
         `experiment` is an id, a name or `latest`. `queries` is a CSV file for each query's wins and losses.
         `settings` take the place of the config's.
         """
-        from esltr.analysis.counting import Scope
-        from esltr.analysis.page import write_page
+        from esltr.reports.counting import Scope
+        from esltr.reports.page import write_page
 
         page, config = Path(output or self.workspace.report), self.config.experiment
         scope = Scope(settings or self.config.report, config, experiment, None if logs else config.name)
@@ -109,9 +109,9 @@ class Reporting(Labelling):
         `traffic` has figures of `Traffic`. The others are measured in these logs, or else in the gateway's
         log or the click log, or else assumed.
         """
-        from esltr.analysis.counting import Scope
-        from esltr.analysis.plan import Goal, plan
         from esltr.logs.read import log_files
+        from esltr.reports.counting import Scope
+        from esltr.stats.plan import Goal, plan
 
         scope, counted = Scope(settings or self.config.report, self.config.experiment), None
         logs = as_list(logs) or self._gateway_logs()
@@ -156,8 +156,8 @@ class Reporting(Labelling):
 
 
 def _counted(log: SearchLog, logs: Sequence[File], scope: Scope) -> Counted:
-    from esltr.analysis.counting import count_log
     from esltr.logs.read import log_files
+    from esltr.reports.counting import count_log
 
     return count_log(log, replace(scope, simulated=simulated_spans(log_files(logs))))
 
@@ -165,9 +165,9 @@ def _counted(log: SearchLog, logs: Sequence[File], scope: Scope) -> Counted:
 def _analysed(
     log: SearchLog, counted: Counted, scope: Scope, page: Path, queries: File | None
 ) -> ReportResult:
-    from esltr.analysis.details import all_queries
-    from esltr.analysis.report import analyse
     from esltr.logs.export import writer_for
+    from esltr.reports.details import all_queries
+    from esltr.reports.report import analyse
 
     found = analyse(log, counted, scope.settings, page)
     if queries:

@@ -9,7 +9,7 @@ from esltr.project.labelling import Labelling
 from esltr.project.training import Training, TrainResult
 
 if TYPE_CHECKING:
-    from esltr.clicks.calibration import Calibration
+    from esltr.calibration.calibration import Calibration
     from esltr.clicks.labels import LabelResult
     from esltr.project.features import LogResult
 

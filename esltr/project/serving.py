@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from esltr.core import progress
-from esltr.core.documents import read_document
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json, write_text
 from esltr.core.workspace import read_record, write_record
+from esltr.core.yamlfile import read_document
 from esltr.project.base import ProjectBase
 
 if TYPE_CHECKING:
-    from esltr.live.embedded import AsyncSearcher, Searcher
-    from esltr.live.setup import Setup
+    from esltr.gateway.embedded import AsyncSearcher, Searcher
+    from esltr.gateway.setup import Setup
     from esltr.scoring.rankers import Ranker
 
 _KEPT_OUT_OF_GIT = """\
@@ -49,7 +49,7 @@ class Serving(ProjectBase):
 
         With `new`, the experiment gives up its pinned model for the one that is promoted now.
         """
-        from esltr.live.supervisor import Supervisor
+        from esltr.gateway.supervisor import Supervisor
 
         setup = self._setup(new, overrides)
         experiment = setup.experiment
@@ -75,12 +75,12 @@ class Serving(ProjectBase):
 
     def searcher(self) -> Searcher:
         """The experiment in this process. It assigns, signs and logs just as the gateway does."""
-        from esltr.live.embedded import Searcher
+        from esltr.gateway.embedded import Searcher
 
         return Searcher(self._setup())
 
     def async_searcher(self) -> AsyncSearcher:
-        from esltr.live.embedded import AsyncSearcher
+        from esltr.gateway.embedded import AsyncSearcher
 
         return AsyncSearcher(self._setup())
 
@@ -96,9 +96,9 @@ class Serving(ProjectBase):
         return self._experiment_ranker(name, self.models.promoted) if defined else None
 
     def _setup(self, new: bool = False, overrides: dict[str, str | int | None] | None = None) -> Setup:
-        from esltr.live.experiment import Experiment
-        from esltr.live.keys import Keys
-        from esltr.live.setup import Setup
+        from esltr.experiment.experiment import Experiment
+        from esltr.experiment.keys import Keys
+        from esltr.gateway.setup import Setup
 
         settings, promoted = self.config.experiment, self.models.promoted
         pinned = (None if new else self._pins().get("promoted")) or promoted

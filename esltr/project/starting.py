@@ -50,7 +50,7 @@ def init(
     from esltr.cluster.client import Cluster
     from esltr.cluster.endpoint import Endpoint
     from esltr.core.config import CONFIG_FILE, checked_url
-    from esltr.core.documents import to_yaml
+    from esltr.core.yamlfile import to_yaml
     from esltr.features.files import locate, read_featureset, write_featureset
     from esltr.features.starter import starter
     from esltr.scoring.scorers import scorer_name
@@ -92,7 +92,7 @@ def init(
 
 
 def _read_query(file: str | PathLike[str]) -> Json:
-    from esltr.core.documents import read_document
+    from esltr.core.yamlfile import read_document
 
     document = read_document(Path(file))
     query = document.data.get("query", document.data) if isinstance(document.data, dict) else None

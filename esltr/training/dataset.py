@@ -94,7 +94,8 @@ class Dataset:
     @cached_property
     def _discount(self) -> Floats:
         place = np.arange(len(self.relevance)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
-        return np.where(place < CUTOFF, 1 / np.log2(place + 2), 0)
+        discount: Floats = np.where(place < CUTOFF, 1 / np.log2(place + 2), 0)
+        return discount
 
     def _dcg(self, scores: NDArray[np.floating]) -> Floats:
         gains = self.relevance[np.lexsort((-scores, self._search))]

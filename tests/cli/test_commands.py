@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from esltr.cli import main
 from scripts import write_reference
-from tests.project import films
+from tests.commands import films
 
 ESLTR = [sys.executable, "-m", "esltr"]
 IN_A_PROJECT = [

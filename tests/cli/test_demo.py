@@ -9,7 +9,7 @@ from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
 from esltr.sandbox import collection
 from scripts import convert_trec_session
-from tests.project.films import configured
+from tests.commands.films import configured
 
 
 def test_the_demo_goes_from_nothing_to_a_verdict(elasticsearch, tmp_path, monkeypatch):

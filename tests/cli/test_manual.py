@@ -20,7 +20,7 @@ from esltr.cli import main
 from esltr.core.config import Config
 from esltr.features.files import read_featureset
 from scripts import catalogue, write_reference
-from tests.project.films import configured
+from tests.commands.films import configured
 
 ROOT = Path(__file__).parent.parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,8 +11,8 @@ from esltr.clicks.cleaning import Rules
 from esltr.core.settings.labels import LabelSettings
 from esltr.logs.read import open_log
 from scripts.click_logs import World
+from tests.commands import films
 from tests.logs.files import save
-from tests.project import films
 
 SOUND = World.graded(400, documents=5).log(12_000, "dbn").to_pylist()
 

@@ -14,7 +14,7 @@ from esltr.features import cache
 from esltr.features.files import write_featureset
 from esltr.scoring import loggers
 from esltr.scoring.featureset import Feature, FeatureSet
-from tests.live import shop
+from tests.gateway import shop
 
 INDEX = "test-fetching"
 QUERIES = [

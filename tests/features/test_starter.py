@@ -8,7 +8,7 @@ import pytest
 import esltr
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
-from tests.project.films import configured, match
+from tests.commands.films import configured, match
 
 INDEX = "test-jobs"
 TEXT = {"type": "text"}

@@ -1,0 +1,1 @@
+"""How click signals compare with graded relevance."""

@@ -1,0 +1,176 @@
+"""Clicks against graded relevance, after Zhang et al., "Modeling Click and Relevance Relationship"."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from esltr.calibration.curves import Curve, Scatter
+from esltr.calibration.mcrank import mcrank
+from esltr.calibration.positions import PositionPriors
+from esltr.calibration.signals import SIGNALS, THRESHOLDS, Signals, pair_names, read_signals
+from esltr.clicks.arrays import Floats, encoded, sums
+from esltr.clicks.cleaning import Rules
+from esltr.clicks.grouping import keys_of
+from esltr.core.errors import InputError
+from esltr.logs.searchlog import Removal, SearchLog
+
+FEWEST_PAIRS = 20
+JUDGED_PAIRS = 50_000
+WORTH_AN_ORDER = 0.01
+"""The R squared that a higher order must add."""
+STRAIGHT_SHARE = 0.1
+_MIN_DWELLS = (0.0, *THRESHOLDS, None)
+
+type Describe = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
+"""Gives those of these pairs that the index has, and their features."""
+
+
+@dataclass(frozen=True)
+class SignalFit:
+    """A row of the paper's Table 1."""
+
+    name: str
+    definition: str
+    share: float
+    """Of all clicks."""
+    min_dwell: float | None
+    """The value of `labels.min_dwell` that gives this signal."""
+    curve: Curve
+    rates: list[float]
+    """For each band of relevance."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    output: Path
+    pairs: int
+    judged_pairs: int
+    """Of the pairs, those with a grade."""
+    relevance_from: str
+    positions: PositionPriors
+    bands: list[float]
+    """The mean relevance in each."""
+    signals: list[SignalFit]
+    best: SignalFit
+    orders: list[Curve]
+    """The paper's Table 2, for the best signal."""
+    curve: Curve
+    """The simplest of them that fits nearly as well as any."""
+    removed: list[Removal]
+    warnings: list[str]
+
+
+def calibrate(
+    log: SearchLog, rules: Rules, judgments: pa.Table, describe: Describe | None, output: Path
+) -> tuple[Calibration, pa.Table]:
+    """The calibration, and the judgments with a `relevance` on the scale of the labels.
+
+    Without `describe`, a pair's relevance is its own grade, and unjudged pairs are left out.
+    """
+    keys = keys_of(judgments["query"].combine_chunks(), rules.language)
+    grades = np.maximum(judgments["grade"].to_numpy(), 0)
+    grades /= grades.max() or 1
+    same, judged = encoded(pair_names(keys, judgments["doc"].combine_chunks()))
+    signals = read_signals(log, rules, judged)
+    known = pc.index_in(pair_names(signals.pairs["group"], signals.pairs["doc"]), judged).fill_null(-1)
+    own = np.append(sums(same, grades) / np.bincount(same), np.nan)[known.to_numpy()]
+    relevance = (
+        _predicted(signals, judgments, keys, grades, describe, rules.settings.seed) if describe else own
+    )
+    kept = ~np.isnan(relevance)
+    if kept.sum() < FEWEST_PAIRS or np.ptp(relevance[kept]) < 1e-6:
+        raise InputError(
+            f"{kept.sum()} pairs of the log have a relevance, and calibration needs {FEWEST_PAIRS} that are "
+            f"not all alike. The judgments have pairs such as '{judgments['query'][0]}' and "
+            f"'{judgments['doc'][0]}'; the log has '{signals.pairs['query'][0]}' and "
+            f"'{signals.pairs['doc'][0]}'"
+        )
+
+    scatter, rates = Scatter(relevance[kept], signals.views[kept]), signals.rates[:, kept]
+    fits = _fits(scatter, rates, signals.clicks, min(2, scatter.highest_order))
+    # Of signals that fit alike, as all do without dwell, the paper's rule is chosen.
+    best = max([1, *range(len(fits))], key=lambda number: fits[number].curve.r_squared_of_pairs)
+    orders = [scatter.fit(rates[best], order) for order in range(1, scatter.highest_order + 1)]
+    curve = next(
+        each for each in orders if each.r_squared >= max(o.r_squared for o in orders) - WORTH_AN_ORDER
+    )
+    rises = orders[0].coefficients[1] > 0
+    top = float(np.quantile(signals.labels, 0.99))
+    scale = scatter.weight @ signals.labels[kept] / (scatter.weight @ rates[best] or 1)
+    on_scale = scale * _rising(curve, scatter.relevance, grades) if rises else top * grades
+    calibration = Calibration(
+        output,
+        int(kept.sum()),
+        int((kept & ~np.isnan(own)).sum()),
+        "McRank, out of fold" if describe else "the grades",
+        signals.positions,
+        scatter.banded(scatter.relevance).tolist(),
+        fits,
+        fits[best],
+        orders,
+        curve,
+        log.ledger,
+        _warnings(signals, rises),
+    )
+    return calibration, judgments.append_column("relevance", pa.array(np.minimum(on_scale, 1)))
+
+
+def _fits(scatter: Scatter, rates: Floats, clicks: Floats, order: int) -> list[SignalFit]:
+    return [
+        SignalFit(
+            *described, float(count / clicks[0]), dwell, scatter.fit(own, order), scatter.banded(own).tolist()
+        )
+        for described, count, dwell, own in zip(SIGNALS.items(), clicks, _MIN_DWELLS, rates, strict=True)
+    ]
+
+
+def _predicted(
+    signals: Signals, judgments: pa.Table, keys: pa.Array, grades: Floats, describe: Describe, seed: int
+) -> Floats:
+    """McRank's relevance for each pair of the log, or NaN where the index lacks the document."""
+    count, query = len(signals.pairs), encoded(keys)[0]
+    taught = np.flatnonzero(
+        np.random.default_rng(seed).random(query.max() + 1)[query] * len(query) < JUDGED_PAIRS
+    )
+    graded = judgments.take(taught).select(["query", "doc"]).append_column("group", keys.take(taught))
+    graded = graded.append_column("params", pa.repeat("{}", len(taught)))
+    both = pa.concat_tables([signals.pairs, graded.select(signals.pairs.column_names)])
+    found, values = describe(both.append_column("row", pa.array(np.arange(len(both)))))
+    row, relevance = found["row"].to_numpy(), np.full(len(both), np.nan)
+    targets = np.append(np.full(count, np.nan), grades[taught])
+    relevance[row] = mcrank(values, targets[row], encoded(both["group"].combine_chunks())[0][row], seed)
+    return relevance[:count]
+
+
+def _rising(curve: Curve, seen: Floats, grades: Floats) -> Floats:
+    """The curve at each grade, held level where it would fall or was not seen.
+
+    A small share of a straight line is mixed in, so that a higher grade always stays higher.
+    """
+    grid = np.linspace(seen.min(), seen.max(), 201)
+    level = np.maximum.accumulate(np.maximum(curve(grid), 0))
+    mixed: Floats = (1 - STRAIGHT_SHARE) * np.interp(grades, grid, level) + STRAIGHT_SHARE * level[
+        -1
+    ] * grades
+    return mixed
+
+
+def _warnings(signals: Signals, rises: bool) -> list[str]:
+    clicks = signals.clicks[0]
+    found = {
+        "There is no randomised flight, and few documents changed rank, so the position priors also hold "
+        "what the old ranker got right. Add a shuffle group to the experiment": (
+            signals.positions.source == "click-through by rank"
+        ),
+        "No click has a known dwell under 30 s, so the dwell rules cannot be told apart": (
+            clicks == signals.clicks[-2]
+        ),
+        "Clicks do not rise with relevance here, so a straight line puts grades on their scale": not rises,
+        f"With only {clicks:,.0f} clicks, the choice of a rule is mostly chance": clicks < 2000,
+    }
+    return [warning for warning, holds in found.items() if holds]

@@ -1,1 +1,0 @@
-"""The live experiment: assignment, team draft, the gateway and its event log."""

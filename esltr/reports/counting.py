@@ -1,0 +1,82 @@
+"""Which searches of a log are judged, and their counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from esltr.core.errors import InputError
+from esltr.core.files import Json
+from esltr.core.progress import task
+from esltr.core.settings.experiment import ExperimentSettings
+from esltr.core.settings.report import ReportSettings
+from esltr.logs.searchlog import SearchLog
+from esltr.reports import tally
+from esltr.reports.design import Design, design_of
+from esltr.reports.tally import Span, Tally
+
+LATEST = "latest"
+MOST_GROUPS = 100
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is known of a test besides its log."""
+
+    settings: ReportSettings = field(default_factory=ReportSettings)
+    config: ExperimentSettings | None = None
+    experiment: str | None = None
+    """A fingerprint, a name or `latest`: the part of the gateway's log to read."""
+    usual_name: str | None = None
+    """Without `experiment`, the experiments of this name are read, if the log has any."""
+    simulated: Sequence[Span] = ()
+    now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(tzinfo=None))
+
+
+@dataclass(frozen=True)
+class Counted:
+    design: Design
+    tally: Tally
+    experiments: dict[str | None, int]
+    """The searches that were read, by fingerprint."""
+    names: list[str]
+
+    @property
+    def days(self) -> float | None:
+        """For how long the test has run, less days without searches. None if under an hour."""
+        span = self.tally.span
+        days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
+        days = min(days, len(set(self.tally.sessions["day"].tolist())))
+        return days if days >= 1 / 24 else None
+
+
+def count_log(log: SearchLog, scope: Scope) -> Counted:
+    with task("Counting searches"):
+        tally.read_facts(log, scope.settings.page_size)
+        experiments = _chosen(tally.experiments_in(log.db), log.experiments, scope)
+        described = [each for each in log.experiments if each["experiment"] in experiments]
+        seen = tally.choose(log, list(experiments))
+        if len({name for each in seen for name in each}) > MOST_GROUPS:
+            raise InputError(
+                f"the log has over {MOST_GROUPS} groups and teams. Those columns should hold names, not ids"
+            )
+        design = design_of(seen, described, scope.config, scope.settings.control, log.shuffle_groups)
+        counts = tally.tally(log, design, scope.settings, scope.now, scope.simulated)
+    return Counted(design, counts, experiments, list(dict.fromkeys(str(each["name"]) for each in described)))
+
+
+def _chosen(
+    searches: dict[str | None, int], described: Sequence[Json], scope: Scope
+) -> dict[str | None, int]:
+    if not searches:
+        return {each["experiment"]: 0 for each in described[-1:]}
+    if scope.experiment == LATEST:
+        return dict([*searches.items()][-1:])
+    wanted, names = (
+        scope.experiment or scope.usual_name,
+        {each["experiment"]: each["name"] for each in described},
+    )
+    chosen = {key: count for key, count in searches.items() if wanted and wanted in (key, names.get(key))}
+    if scope.experiment and not chosen:
+        known = ", ".join(f"{key} ({names.get(key)})" for key in searches if key) or "none that it names"
+        raise InputError(f"the log has no searches of the experiment '{wanted}'. It has {known}")
+    return chosen or searches

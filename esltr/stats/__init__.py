@@ -1,0 +1,1 @@
+"""The statistics of a verdict and of a ranking. Nothing here reads or writes."""

@@ -1,0 +1,97 @@
+"""The preference statistic of Chapelle, Joachims, Radlinski and Yue (2012), with bootstrap intervals."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+
+from esltr.reports.tally import NO_DAY, Rows
+from esltr.stats.rates import Counts
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Preference:
+    """delta = (wins_a + ties / 2) / (wins_a + wins_b + ties) - 1/2, over units with a credited click."""
+
+    wins_a: int
+    wins_b: int
+    ties: int
+    delta: float | None = None
+    """Positive favours `a`. None, like the intervals, where no click was credited."""
+    low: float | None = None
+    high: float | None = None
+    low80: float | None = None
+    high80: float | None = None
+
+    @property
+    def units(self) -> int:
+        return self.wins_a + self.wins_b + self.ties
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    """In UTC. A session belongs to the day of its first search."""
+    per_session: Preference
+    per_search: Preference
+
+
+@dataclass(frozen=True)
+class DaysWon:
+    a: int
+    b: int
+    neither: int
+
+    @classmethod
+    def of(cls, days: list[Preference]) -> DaysWon:
+        leads = [day.wins_a - day.wins_b for day in days]
+        return cls(sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads), leads.count(0))
+
+
+def preference(outcomes: Counts, sessions: Counts, seed: int) -> Preference:
+    """`sessions[i]` sessions had the wins of `a`, the wins of `b` and the ties in `outcomes[i]`.
+
+    Whole sessions are resampled, even where the units are searches. Drawing sessions with replacement is
+    one multinomial draw over their distinct outcomes, so the cost does not grow with the log.
+    """
+    credited = outcomes.any(axis=1)
+    if not sessions[credited].sum():
+        return Preference(0, 0, 0)
+    kinds, kind = np.unique(outcomes[credited], axis=0, return_inverse=True)
+    counts = np.bincount(kind.ravel(), sessions[credited])
+    wins_a, wins_b, ties = map(int, counts @ kinds)
+    drawn = (
+        np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES) @ kinds
+    )
+    bounds = np.quantile((drawn[:, 0] - drawn[:, 1]) / drawn.sum(axis=1) / 2, [0.025, 0.975, 0.1, 0.9])
+    return Preference(
+        wins_a, wins_b, ties, (wins_a - wins_b) / (wins_a + wins_b + ties) / 2, *bounds.tolist()
+    )
+
+
+def session_outcomes(rows: Rows) -> Counts:
+    """A session goes to the team with more of its clicks."""
+    credited = search_outcomes(rows).any(axis=1)
+    return np.column_stack([credited & (rows["outcome"] == sign) for sign in (1, -1, 0)]).astype(np.int64)
+
+
+def search_outcomes(rows: Rows) -> Counts:
+    return np.column_stack([rows["wins_a"], rows["wins_b"], rows["ties"]])
+
+
+def preferences(rows: Rows, seed: int) -> tuple[Preference, Preference]:
+    """Per session and per search."""
+    per_session, per_search = (
+        preference(of(rows), rows["sessions"], seed) for of in (session_outcomes, search_outcomes)
+    )
+    return per_session, per_search
+
+
+def daily(rows: Rows, seed: int) -> list[Day]:
+    return [
+        Day(date(1970, 1, 1) + timedelta(day), *preferences(rows.where(day=day), seed))
+        for day in np.unique(rows["day"]).tolist()
+        if day != NO_DAY
+    ]
