@@ -140,7 +140,7 @@ def _elasticsearch(downloads, java):
                 subprocess.run(
                     [maven, "-q", "-B", "dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=."],
                     cwd=folder,
-                    env={"JAVA_HOME": str(java), **os.environ},
+                    env=_with_java(java),
                     check=True,
                 )
                 zipfile.ZipFile(next(Path(folder).rglob("*.zip"))).extractall(folder)
@@ -149,6 +149,13 @@ def _elasticsearch(downloads, java):
                     program.chmod(0o755)
                 unpacked.rename(home)
     return home
+
+
+def _with_java(downloaded):
+    """Maven's environment. The machine's own Java comes first, since it has the machine's certificates."""
+    if os.getenv("JAVA_HOME") or shutil.which("java"):
+        return os.environ
+    return {**os.environ, "JAVA_HOME": str(downloaded)}
 
 
 @contextmanager
