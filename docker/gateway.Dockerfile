@@ -1,6 +1,6 @@
 # The gateway. Build it from the repository's root, and mount a project at /project:
 #   docker build -f docker/gateway.Dockerfile -t esltr-gateway .
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY pyproject.toml README.md LICENSE /src/
 COPY esltr /src/esltr
 COPY featuresets /src/featuresets

@@ -9,15 +9,12 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 40
-    strategy:
-      matrix:
-        python: ["3.11", "3.13"]
     env:
       # Both engines run in containers with the real plugin, so nothing is replayed.
       ESLTR_ENGINE: docker
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: bash .ci/run
