@@ -4,35 +4,43 @@ Each command is a method of `Project` with the same name. Those that need no pro
 Names load on first use, so that `esltr --help` and the gateway pay only for what they run.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from esltr.core.errors import EsltrError as EsltrError
-    from esltr.demo import run_demo as run_demo
-    from esltr.logs.judgments import read_judgments as read_judgments
-    from esltr.project import Project as Project
-    from esltr.project.labelling import calibrate as calibrate
-    from esltr.project.labelling import label as label
-    from esltr.project.reporting import plan as plan
-    from esltr.project.reporting import report as report
-    from esltr.project.starting import init as init
+    from esltr.commands.calibrate import calibrate_files as calibrate
+    from esltr.commands.demo import run_demo
+    from esltr.commands.init import init
+    from esltr.commands.label import label_files as label
+    from esltr.commands.plan import plan_files as plan
+    from esltr.commands.report import report_files as report
+    from esltr.core.errors import EsltrError
+    from esltr.logs.judgments import read_judgments
+    from esltr.project import Project
+
+__all__ = [
+    "EsltrError",
+    "Project",
+    "calibrate",
+    "init",
+    "label",
+    "plan",
+    "read_judgments",
+    "report",
+    "run_demo",
+]
 
 _HOMES = {
-    "EsltrError": "esltr.core.errors",
-    "Project": "esltr.project",
-    "calibrate": "esltr.project.labelling",
-    "label": "esltr.project.labelling",
-    "plan": "esltr.project.reporting",
-    "report": "esltr.project.reporting",
-    "init": "esltr.project.starting",
-    "read_judgments": "esltr.logs.judgments",
-    "run_demo": "esltr.demo",
+    "EsltrError": "core.errors:EsltrError",
+    "Project": "project:Project",
+    "init": "commands.init:init",
+    "read_judgments": "logs.judgments:read_judgments",
+    "run_demo": "commands.demo:run_demo",
+    **{name: f"commands.{name}:{name}_files" for name in ("calibrate", "label", "plan", "report")},
 }
-__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'esltr' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return resolve_name(f"esltr.{_HOMES[name]}")

@@ -84,15 +84,16 @@ def steps(project):
     yield f"model delete {stump}", lambda: project.model_delete(stump)
     yield "search oak desk", lambda: project.search("oak desk")
     yield "simulate --judgments some.jsonl", lambda: project.simulate("some.jsonl")
-    with project.serving(port=0) as gateway:
-        project.simulate("some.jsonl", 1000, gateway=gateway)
+    with project.serve(port=0) as served:
+        project.simulate("some.jsonl", 1000, gateway=served.url)
     yield "plan", project.plan
     yield "report", project.report
 
 
 def routes(project, queries):
     start = time.perf_counter()
-    with project.serving(port=0) as url, requests.Session() as site:
+    with project.serve(port=0) as served, requests.Session() as site:
+        url = served.url
         yield "serve, until it answers", f"{time.perf_counter() - start:.2f} s"
         times = {}
 

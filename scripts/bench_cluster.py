@@ -14,6 +14,7 @@ import requests
 import xgboost
 
 from esltr import Project
+from esltr.commands.log import feature_values
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import matrix_of, read_table
 from esltr.scoring.latency import latencies
@@ -43,7 +44,7 @@ def hello_ltr(project, judged):
 def ours(project, judged):
     shutil.rmtree(project.workspace.feature_cache, ignore_errors=True)
     pairs = pa.Table.from_pylist([{"query": query, "doc": doc} for query in judged for doc in judged[query]])
-    return matrix_of(project.feature_values(pairs).table, project.features().names)
+    return matrix_of(feature_values(project, pairs).table, project.features().names)
 
 
 def logging(project):

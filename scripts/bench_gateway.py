@@ -33,7 +33,8 @@ from esltr.gateway.supervisor import Supervisor
 from esltr.sandbox.collection import write_truth
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model
-from esltr.scoring.rankers import PluginRanker
+from esltr.scoring.plugin.scorer import PluginRanker
+from esltr.scoring.rankers import Ranker
 from esltr.scoring.templates import SiteQuery, Template
 from esltr.scoring.trees import split
 
@@ -74,7 +75,8 @@ def stub_setup(url, folder):
     tree = split("bm25", 1.0, [{"leaf": value, "cover": 1.0} for value in (0.0, 1.0)])
     rankers = {"ltr20": PluginRanker(Model.of([tree], FeatureSet((Feature("bm25", QUERY),))), 20, None)}
     site = SiteQuery(Template(QUERY), {})
-    return Setup(config, Endpoint(url), site, Experiment(config.experiment, rankers, Keys(b"key")), folder)
+    test = Experiment(config.experiment, {"ltr20": rankers["ltr20"].model.name}, Keys(b"key"))
+    return Setup(config, Endpoint(url), [url], None, site, test, {"bm25": Ranker(), **rankers}, folder)
 
 
 def overhead(folder, options):
@@ -137,7 +139,9 @@ def page_times(project, ranker, pages, folder):
         timers = []
         for scorer in ("plugin", "local"):
             (folder / "esltr.yaml").write_text(json.dumps({**config, "scorer": scorer}))
-            timers.append(stack.enter_context(loadgen.timer(stack.enter_context(Project(folder).serving()))))
+            timers.append(
+                stack.enter_context(loadgen.timer(stack.enter_context(Project(folder).serve()).url))
+            )
         # The first round warms up the engine's JIT.
         pairs = [[timed(page) for timed in timers] for page in pages * 3][len(pages) :]
     for pair in pairs:

@@ -18,6 +18,7 @@ import xgboost
 from msrd import esltr
 
 from esltr import Project
+from esltr.commands.log import feature_values
 from esltr.core.tables import matrix_of
 from esltr.sandbox.collection import write_truth
 from esltr.training.metrics import Difference, Judged
@@ -50,7 +51,7 @@ def mjolnir(project, seed):
     esltr(project, "label", "clicked.jsonl", "--textbook", "-o", "textbook.parquet")
     labels = pq.read_table(project / "textbook.parquet").filter(pc.field("searches") >= 10)
     opened = Project(project)
-    table, names = opened.feature_values(labels).table.sort_by("query"), opened.features().names
+    table, names = feature_values(opened, labels).table.sort_by("query"), opened.features().names
     rows = xgboost.DMatrix(
         matrix_of(table, names),
         np.rint(10 * table["relevance"].to_numpy()),

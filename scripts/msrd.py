@@ -43,7 +43,7 @@ def new_project(folder, url, *options):
     if not cluster.request("GET", f"/{INDEX}/_count", allow=(404,)):
         collection.load(cluster, INDEX, data() / "msrd" / "movies-corpus.jsonl.gz")
     folder.mkdir(parents=True, exist_ok=True)
-    started = esltr(folder, "init", "--cluster", cluster.endpoint.url, "--index", INDEX, *options)
+    started = esltr(folder, "init", "--cluster", cluster.endpoint.address, "--index", INDEX, *options)
     print(f"{started['server']}, scorer {started['scorer']}, {len(started['features'])} features from init")
     return folder
 

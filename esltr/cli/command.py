@@ -4,14 +4,12 @@ import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import esltr
 from esltr.core.errors import EsltrError
-
-if TYPE_CHECKING:
-    from esltr.project import Project
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -40,13 +38,11 @@ def pairs_option(flag: str, metavar: str, help: str) -> Callable[[Callable[..., 
     return click.option(flag, metavar=metavar, multiple=True, callback=split, help=f"{help} May be repeated.")
 
 
-def open_project(where: Path | None) -> Project:
-    from esltr.project import Project
-
-    return Project(where or ".")
+def open_project(where: Path | None) -> esltr.Project:
+    return esltr.Project(where or ".")
 
 
-def project_if_any(where: Path | None) -> Project | None:
+def project_if_any(where: Path | None) -> esltr.Project | None:
     """For commands that also work on bare files."""
     from esltr.core.config import CONFIG_FILE
 

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import click
 
+from esltr import commands
 from esltr.cli.command import FILE, open_project, project_option, shown_by
 from esltr.cli.terminal import say, table
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from esltr.project.featuresets import StoredSet, StoredSets
 
 _STORE = click.option("--store", metavar="NAME", help="[default: the config's, or the default store]")
 
 
-def _done(verb: str) -> Callable[[StoredSet], None]:
-    def show(stored: StoredSet) -> None:
+def _done(verb: str) -> Callable[[commands.featureset.StoredSet], None]:
+    def show(stored: commands.featureset.StoredSet) -> None:
         file = f" ({stored.file})" if stored.file else ""
         say(f"{verb} '{stored.name}', with {len(stored.features)} features{file}.")
         if stored.backup:
@@ -26,7 +26,7 @@ def _done(verb: str) -> Callable[[StoredSet], None]:
     return show
 
 
-def _show_list(stored: StoredSets) -> None:
+def _show_list(stored: commands.featureset.StoredSets) -> None:
     if stored.featuresets:
         table(["Feature set", "Features"], [(each.name, len(each.features)) for each in stored.featuresets])
     else:
@@ -44,7 +44,9 @@ def featureset() -> None:
 @_STORE
 @project_option
 @shown_by(_done("Stored"))
-def push(file: str | None, name: str | None, store: str | None, where: Path | None) -> StoredSet:
+def push(
+    file: str | None, name: str | None, store: str | None, where: Path | None
+) -> commands.featureset.StoredSet:
     """Store the project's feature set, or FILE, once the plugin has tried it."""
     return open_project(where).featureset_push(file, name, store)
 
@@ -55,7 +57,9 @@ def push(file: str | None, name: str | None, store: str | None, where: Path | No
 @_STORE
 @project_option
 @shown_by(_done("Wrote"))
-def pull(name: str, output: Path | None, store: str | None, where: Path | None) -> StoredSet:
+def pull(
+    name: str, output: Path | None, store: str | None, where: Path | None
+) -> commands.featureset.StoredSet:
     """Write a stored feature set to a file."""
     return open_project(where).featureset_pull(name, output, store)
 
@@ -64,7 +68,7 @@ def pull(name: str, output: Path | None, store: str | None, where: Path | None) 
 @_STORE
 @project_option
 @shown_by(_show_list)
-def list_(store: str | None, where: Path | None) -> StoredSets:
+def list_(store: str | None, where: Path | None) -> commands.featureset.StoredSets:
     """List the stored feature sets."""
     return open_project(where).featureset_list(store)
 
@@ -74,7 +78,7 @@ def list_(store: str | None, where: Path | None) -> StoredSets:
 @_STORE
 @project_option
 @shown_by(_done("Deleted"))
-def delete(name: str, store: str | None, where: Path | None) -> StoredSet:
+def delete(name: str, store: str | None, where: Path | None) -> commands.featureset.StoredSet:
     """Delete a stored feature set. Models that were made from it go on working."""
     return open_project(where).featureset_delete(name, store)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import esltr
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
@@ -108,9 +109,7 @@ def label(
     """
     if project := project_if_any(where) if logs else open_project(where):
         return project.label(logs, output, textbook, scheduler)
-    from esltr.project import labelling
-
-    return labelling.label(logs, output or _unused(DEFAULT_OUTPUT), textbook, scheduler)
+    return esltr.label(logs, output or _unused(DEFAULT_OUTPUT), textbook, scheduler)
 
 
 @click.command()
@@ -132,10 +131,8 @@ def calibrate(
     """
     if project := project_if_any(where) if logs and judgments else open_project(where):
         return project.calibrate(logs, judgments, output, not no_index)
-    from esltr.project import labelling
-
     assert judgments
-    return labelling.calibrate(logs, judgments, output or _unused(DEFAULT_PAGE))
+    return esltr.calibrate(logs, judgments, output or _unused(DEFAULT_PAGE))
 
 
 def _unused(default: Path) -> Path:

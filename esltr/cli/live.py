@@ -5,19 +5,16 @@ import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from esltr import commands
 from esltr.cli.command import open_project, project_option, shown_by
-
-if TYPE_CHECKING:
-    from esltr.project.serving import Served
 
 PORT = click.IntRange(0, 65535)
 
 
-def _show(served: Served) -> None:
+def _show(served: commands.serve.Served) -> None:
     from esltr.cli.terminal import say, table
 
     say(f"The gateway is at {served.url}. Try it at {served.url}/ui", bold=True)
@@ -59,7 +56,7 @@ def _until_stopped(start: Callable[..., None]) -> Callable[..., None]:
 @click.option("--new", is_flag=True, help="Start a new experiment with the model that is promoted now.")
 @_until_stopped
 @shown_by(_show)
-def serve(where: Path | None, new: bool, **overrides: str | int | None) -> Served:
+def serve(where: Path | None, new: bool, **overrides: str | int | None) -> commands.serve.Served:
     """Run the live experiment's gateway until it is stopped."""
     return click.get_current_context().with_resource(open_project(where).serve(new, **overrides))
 

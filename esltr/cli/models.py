@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from esltr import commands
 from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.cli.training import show_scorer
 
 if TYPE_CHECKING:
-    from esltr.project.deploying import Promotion, VerifyResult
-    from esltr.project.models import Deletion, ImportResult, ModelDetails, ModelList, ModelSummary
     from esltr.scoring.importing import Absent
 
 
@@ -21,7 +20,7 @@ def model() -> None:
     """Manage the project's models."""
 
 
-def _table(models: list[ModelSummary]) -> None:
+def _table(models: list[commands.model.ModelSummary]) -> None:
     table(
         ["Model", "Made (UTC)", "Trees", "Features", "nDCG@10 over BM25", ""],
         [
@@ -38,7 +37,7 @@ def _table(models: list[ModelSummary]) -> None:
     )
 
 
-def _show_list(result: ModelList) -> None:
+def _show_list(result: commands.model.ModelList) -> None:
     if result.models:
         _table(result.models)
     else:
@@ -48,12 +47,12 @@ def _show_list(result: ModelList) -> None:
 @model.command("list")
 @project_option
 @shown_by(_show_list)
-def list_(where: Path | None) -> ModelList:
+def list_(where: Path | None) -> commands.model.ModelList:
     """List the models, oldest first."""
     return open_project(where).model_list()
 
 
-def _show_details(result: ModelDetails) -> None:
+def _show_details(result: commands.model.ModelDetails) -> None:
     _table([result.model])
     say()
     names = sorted(result.model.features, key=lambda name: -result.importance.get(name, 0))
@@ -69,15 +68,15 @@ def _show_details(result: ModelDetails) -> None:
 
 @model.command()
 @click.argument("name", required=False)
-@click.option("--window", type=click.IntRange(1, 10_000), default=1024, show_default=True)
+@click.option("--window", type=click.IntRange(1, 10_000), help="[default: the config's widest]")
 @project_option
 @shown_by(_show_details)
-def show(name: str | None, window: int, where: Path | None) -> ModelDetails:
+def show(name: str | None, window: int | None, where: Path | None) -> commands.model.ModelDetails:
     """Describe a model, by default the promoted one, and give its rescore clause."""
     return open_project(where).model_show(name, window)
 
 
-def _show_verified(result: VerifyResult) -> None:
+def _show_verified(result: commands.model.VerifyResult) -> None:
     scores = result.scores
     say(f"{result.model} on {result.server}: {scores.equal:,} of {scores.rows:,} scores equal XGBoost's.")
     if result.absent_features:
@@ -95,12 +94,12 @@ def _show_verified(result: VerifyResult) -> None:
 @click.argument("name", required=False)
 @project_option
 @shown_by(_show_verified)
-def verify(name: str | None, where: Path | None) -> VerifyResult:
+def verify(name: str | None, where: Path | None) -> commands.model.VerifyResult:
     """Check a model's feature values and scores again, as after an upgrade."""
     return open_project(where).model_verify(name)
 
 
-def _show_promotion(result: Promotion) -> None:
+def _show_promotion(result: commands.model.Promotion) -> None:
     replaced = f", in place of {result.previous}" if result.previous not in (None, result.model) else ""
     say(f"{result.model} is promoted{replaced}.")
     show_scorer(result.scorer)
@@ -110,7 +109,7 @@ def _show_promotion(result: Promotion) -> None:
 @click.argument("name")
 @project_option
 @shown_by(_show_promotion)
-def promote(name: str, where: Path | None) -> Promotion:
+def promote(name: str, where: Path | None) -> commands.model.Promotion:
     """Promote a model, once its scores are verified."""
     return open_project(where).model_promote(name)
 
@@ -118,12 +117,12 @@ def promote(name: str, where: Path | None) -> Promotion:
 @model.command()
 @project_option
 @shown_by(_show_promotion)
-def rollback(where: Path | None) -> Promotion:
+def rollback(where: Path | None) -> commands.model.Promotion:
     """Return to the model that was promoted before."""
     return open_project(where).model_rollback()
 
 
-def _show_import(result: ImportResult) -> None:
+def _show_import(result: commands.model_import.ImportResult) -> None:
     absent = "0" if result.absent == "zero" else "missing"
     say(f"Imported {result.model}, with {len(result.features)} features (no match is {absent}).")
     say(f"Its scores equal XGBoost's on all {result.verified_rows:,} rows checked. Next: esltr deploy")
@@ -144,7 +143,7 @@ def _show_import(result: ImportResult) -> None:
 @shown_by(_show_import)
 def import_(
     file: Path, featureset: str | None, rename: dict[str, str], absent: Absent | None, where: Path | None
-) -> ImportResult:
+) -> commands.model_import.ImportResult:
     """Take in an XGBoost model, saved or dumped as JSON, and verify it."""
     return open_project(where).model_import(file, featureset, rename, absent)
 
@@ -153,7 +152,7 @@ def import_(
 @click.argument("name")
 @project_option
 @shown_by(lambda result: say(f"Deleted {result.deleted}."))
-def delete(name: str, where: Path | None) -> Deletion:
+def delete(name: str, where: Path | None) -> commands.model.Deletion:
     """Delete a model that is not in use, from the cluster and the workspace."""
     return open_project(where).model_delete(name)
 

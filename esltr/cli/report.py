@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import esltr
 from esltr.cli.command import FILE, open_project, project_if_any, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.errors import InputError
@@ -12,7 +13,6 @@ from esltr.core.wording import percent, plural, points, score, split
 
 if TYPE_CHECKING:
     from esltr.core.settings.report import ReportSettings
-    from esltr.project import Project
     from esltr.reports.results import ReportResult
     from esltr.stats.engagement import Measure
     from esltr.stats.plan import Plan
@@ -114,15 +114,11 @@ def report(
     """
     if project := project_if_any(where) if logs else open_project(where):
         return project.report(logs, output, experiment, queries, settings=_settings(project, chosen))
-    from esltr.project import reporting
-
     if not output and DEFAULT_PAGE.exists() and OUR_PAGE not in DEFAULT_PAGE.read_bytes():
         raise InputError(
             f"this file is not an earlier report. To replace it, add -o {DEFAULT_PAGE}", DEFAULT_PAGE
         )
-    return reporting.report(
-        logs, output or DEFAULT_PAGE, experiment, queries, settings=_settings(None, chosen)
-    )
+    return esltr.report(logs, output or DEFAULT_PAGE, experiment, queries, settings=_settings(None, chosen))
 
 
 def _show_plan(found: Plan) -> None:
@@ -196,15 +192,13 @@ def plan(where: Path | None, alpha: float | None, **arguments: Any) -> Plan:
 
     What is not given is measured in each LOG, or in the project's logs, or else assumed.
     """
-    from esltr.project import reporting
-
     project = project_if_any(where)
-    return (project.plan if project else reporting.plan)(
+    return (project.plan if project else esltr.plan)(
         settings=_settings(project, {"alpha": alpha}), **arguments
     )
 
 
-def _settings(project: Project | None, chosen: dict[str, object]) -> ReportSettings:
+def _settings(project: esltr.Project | None, chosen: dict[str, object]) -> ReportSettings:
     from pydantic import ValidationError
 
     from esltr.core.settings.report import ReportSettings

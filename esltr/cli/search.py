@@ -2,17 +2,14 @@
 
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from esltr import commands
 from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.wording import plural
-
-if TYPE_CHECKING:
-    from esltr.project.searching import Found, SearchResult
-    from esltr.project.simulating import SimulateResult
 
 
 def _move(doc: str, rank: int, others: list[str]) -> str:
@@ -22,7 +19,7 @@ def _move(doc: str, rank: int, others: list[str]) -> str:
     return f"{places:+}" if places else ""
 
 
-def _show_page(result: SearchResult, found: Found) -> None:
+def _show_page(result: commands.search.SearchResult, found: commands.search.Found) -> None:
     def named(doc: str) -> str:
         return f"{result.titles[doc]} [{doc}]" if result.titles.get(doc) else doc
 
@@ -49,7 +46,7 @@ def _show_page(result: SearchResult, found: Found) -> None:
         table(["Feature", "Value", "Contribution"], [*rows_, ("(every document)", None, f"{each.base:+.3f}")])
 
 
-def _show_search(result: SearchResult) -> None:
+def _show_search(result: commands.search.SearchResult) -> None:
     if result.output:
         say(f"Wrote a run of {plural(len(result.results), 'query')} to {result.output}.")
     elif result.batch:
@@ -61,7 +58,9 @@ def _show_search(result: SearchResult) -> None:
 @click.command()
 @click.argument("text", nargs=-1)
 @click.option(
-    "--ranker", metavar="R", help="bm25, ltr20, ltr1024 or MODEL:WINDOW.  [default: ltr1024, else bm25]"
+    "--ranker",
+    metavar="R",
+    help="bm25, a ranker of the config, or MODEL:WINDOW.  [default: the widest, else bm25]",
 )
 @click.option("--vs", metavar="R", help="Another ranker, to show beside it.")
 @click.option("--explain", is_flag=True, help="Show each feature's value and its share of the score.")
@@ -73,14 +72,14 @@ def _show_search(result: SearchResult) -> None:
 @shown_by(_show_search)
 def search(
     text: tuple[str, ...], queries: Path | None, param: dict[str, str], where: Path | None, **options: Any
-) -> SearchResult:
+) -> commands.search.SearchResult:
     """Search once, with two rankers side by side, or for a file of queries."""
     if bool(text) == bool(queries):
         raise click.UsageError("give either a TEXT to search for, or --queries FILE")
     return open_project(where).search(queries or " ".join(text), params=param, **options)
 
 
-def _show_simulated(result: SimulateResult) -> None:
+def _show_simulated(result: commands.simulate.SimulateResult) -> None:
     say(
         f"Simulated {plural(result.searches, 'search')} and {plural(result.clicks, 'click')}, "
         + (f"through {result.gateway}." if result.gateway else f"into {result.output}.")
@@ -100,7 +99,7 @@ def _show_simulated(result: SimulateResult) -> None:
 @click.option("--gateway", metavar="URL", help="Search and click through this gateway instead.")
 @project_option
 @shown_by(_show_simulated)
-def simulate(where: Path | None, **options: Any) -> SimulateResult:
+def simulate(where: Path | None, **options: Any) -> commands.simulate.SimulateResult:
     """Simulate searchers, into a file or through the gateway."""
     return open_project(where).simulate(**options)
 

@@ -2,24 +2,21 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import esltr
+from esltr import commands
 from esltr.cli.command import FILE, FOLDER, open_project, project_option, shown_by
 from esltr.cli.terminal import say
-
-if TYPE_CHECKING:
-    from esltr.demo import DemoResult
-    from esltr.project.checking import CheckResult
-    from esltr.project.starting import InitResult
 
 _SCORER = click.option(
     "--scorer", type=click.Choice(["plugin", "local"]), help="[default: the plugin, if the cluster has it]"
 )
 
 
-def _show_demo(result: DemoResult) -> None:
+def _show_demo(result: commands.demo.DemoResult) -> None:
     from esltr.cli.report import show_report
     from esltr.cli.training import show_evaluation, show_scorer
 
@@ -52,17 +49,15 @@ def _show_demo(result: DemoResult) -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=0)
 @shown_by(_show_demo)
-def demo(**arguments: Any) -> DemoResult:
+def demo(**arguments: Any) -> commands.demo.DemoResult:
     """Run the whole loop from nothing, with simulated searchers.
 
     It leaves a project in FOLDER (default: esltr-demo) to go on with.
     """
-    from esltr.demo import run_demo
-
-    return run_demo(**arguments)
+    return esltr.run_demo(**arguments)
 
 
-def _show_init(result: InitResult) -> None:
+def _show_init(result: commands.init.InitResult) -> None:
     from esltr.cli.training import show_scorer
 
     say(f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features.")
@@ -73,7 +68,9 @@ def _show_init(result: InitResult) -> None:
 
 
 @click.command()
-@click.option("--cluster", required=True, metavar="URL")
+@click.option(
+    "--cluster", required=True, multiple=True, metavar="URL", help="Or a Cloud ID. Repeat it for each node."
+)
 @click.option("--index", required=True, metavar="NAME", help="The index or alias that the site searches.")
 @click.option("-C", "--project", "folder", type=FOLDER, default=".", help="[default: this folder]")
 @click.option("--clicks", default="logs/*.jsonl", metavar="GLOB", show_default=True, help="The click log.")
@@ -82,17 +79,15 @@ def _show_init(result: InitResult) -> None:
 @_SCORER
 @click.option("--ca-file", type=FILE, help="The authority that signed the cluster's certificate.")
 @shown_by(_show_init)
-def init(**arguments: Any) -> InitResult:
+def init(cluster: tuple[str, ...], **arguments: Any) -> commands.init.InitResult:
     """Start a project for an index.
 
     It writes esltr.yaml, and a feature set made from the index's mapping.
     """
-    from esltr.project.starting import init
-
-    return init(**arguments)
+    return esltr.init(cluster if cluster[1:] else cluster[0], **arguments)
 
 
-def _show_check(result: CheckResult) -> None:
+def _show_check(result: commands.check.CheckResult) -> None:
     from esltr.cli.labels import show_audit
 
     if result.server:
@@ -115,7 +110,7 @@ def _show_check(result: CheckResult) -> None:
 @click.command()
 @project_option
 @shown_by(_show_check)
-def check(where: Path | None) -> CheckResult:
+def check(where: Path | None) -> commands.check.CheckResult:
     """Find what is wrong with the cluster, the feature set or the click log."""
     return open_project(where).check()
 

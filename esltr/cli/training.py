@@ -5,16 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from esltr import commands
 from esltr.cli.command import FILE, open_project, project_option, scheduler_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.core.wording import plural
 
 if TYPE_CHECKING:
-    from esltr.project.deploying import DeployResult
-    from esltr.project.evaluating import Evaluation
-    from esltr.project.features import LogResult
-    from esltr.project.running import RunResult
-    from esltr.project.training import TrainResult
     from esltr.training.metrics import Difference
 
 
@@ -23,7 +19,7 @@ def show_scorer(scorer: str) -> None:
         say("The scorer is local: the model is served only through esltr, and the cluster does not have it.")
 
 
-def _show_log(result: LogResult) -> None:
+def _show_log(result: commands.log.LogResult) -> None:
     cached = len(result.features) - len(result.fetched)
     say(
         f"Logged {plural(len(result.features), 'feature')} ({cached} from the cache) for "
@@ -40,18 +36,18 @@ def _show_log(result: LogResult) -> None:
 @scheduler_option
 @project_option
 @shown_by(_show_log)
-def log(scheduler: str | None, where: Path | None) -> LogResult:
+def log(scheduler: str | None, where: Path | None) -> commands.log.LogResult:
     """Log feature values for the labels. What is cached is not asked for again."""
     return open_project(where).log(scheduler)
 
 
-def _show_train(result: TrainResult) -> None:
+def _show_train(result: commands.train.TrainResult) -> None:
     say(f"Trained {result.model} on {plural(result.queries, 'query')}: {result.trees} trees.")
     table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
     if result.dropped:
-        say(f"Left out, since they do not pay: {', '.join(result.dropped)}")
+        say(f"Left out, since they add nothing: {', '.join(result.dropped)}")
     if result.added_ms is not None:
-        say(f"It adds {result.added_ms:.1f} ms to the median search at window 1024.")
+        say(f"It adds {result.added_ms:.1f} ms to the median search at the widest window.")
     if result.cut_short:
         say("Tuning ran out of time, so a faster machine might give another model.")
 
@@ -61,7 +57,7 @@ def _show_train(result: TrainResult) -> None:
     "--latency-budget",
     type=click.FloatRange(0, min_open=True),
     metavar="MS",
-    help="The most that the model may add to the median search, at window 1024.",
+    help="The most that the model may add to the median search, at the widest window.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="[default: the config's]")
 @scheduler_option
@@ -69,7 +65,7 @@ def _show_train(result: TrainResult) -> None:
 @shown_by(_show_train)
 def train(
     latency_budget: float | None, seed: int | None, scheduler: str | None, where: Path | None
-) -> TrainResult:
+) -> commands.train.TrainResult:
     """Train a model on the logged features."""
     return open_project(where).train(latency_budget, seed, scheduler)
 
@@ -81,7 +77,7 @@ def _with_interval(mean: float, over: Difference) -> str:
     return f"{mean:.3f}\n{over.delta:+.3f}{interval}"
 
 
-def show_evaluation(result: Evaluation) -> None:
+def show_evaluation(result: commands.evaluate.Evaluation) -> None:
     by = f"judged by {result.judgments}" if result.judgments else "judged by their clicks"
     say(f"{plural(result.queries, 'held-out query')}, {by}. Gains over BM25 have 95% intervals.")
     table(
@@ -101,7 +97,7 @@ def show_evaluation(result: Evaluation) -> None:
         say(f"Left out {plural(result.trained_on, 'judged query')} that the model was trained on.")
 
 
-def _show_movers(result: Evaluation) -> None:
+def _show_movers(result: commands.evaluate.Evaluation) -> None:
     show_evaluation(result)
     widest = next(each for each in reversed(result.rankers) if each.ranker.startswith("ltr"))
     if movers := [*widest.gained, *reversed(widest.lost)]:
@@ -121,12 +117,12 @@ def _show_movers(result: Evaluation) -> None:
 )
 @project_option
 @shown_by(_show_movers)
-def evaluate(model: str | None, judgments: Path | None, where: Path | None) -> Evaluation:
+def evaluate(model: str | None, judgments: Path | None, where: Path | None) -> commands.evaluate.Evaluation:
     """Compare a model, by default the newest, with BM25 on held-out queries."""
     return open_project(where).evaluate(model, judgments)
 
 
-def _show_cost(result: DeployResult) -> None:
+def _show_cost(result: commands.deploy.DeployResult) -> None:
     where = "The plugin's" if result.scorer == "plugin" else "The served"
     say(f"{where} scores equal XGBoost's on all {plural(result.verified_rows, 'row')} checked.")
     table(
@@ -138,12 +134,13 @@ def _show_cost(result: DeployResult) -> None:
     )
 
 
-def _show_deploy(result: DeployResult) -> None:
+def _show_deploy(result: commands.deploy.DeployResult) -> None:
     _show_cost(result)
     say()
     costs = sorted(result.feature_ms.items(), key=lambda cost: -(cost[1] or 0))
     table(
-        ["Feature", "At window 1024"], [(name, None if ms is None else f"{ms:.2f} ms") for name, ms in costs]
+        ["Feature", "At the widest window"],
+        [(name, None if ms is None else f"{ms:.2f} ms") for name, ms in costs],
     )
     say(f"{result.model} is {'promoted' if result.promoted else 'ready, but not promoted'}.", bold=True)
     show_scorer(result.scorer)
@@ -154,12 +151,12 @@ def _show_deploy(result: DeployResult) -> None:
 @click.option("--no-promote", is_flag=True, help="Upload, verify and time it, and no more.")
 @project_option
 @shown_by(_show_deploy)
-def deploy(model: str | None, no_promote: bool, where: Path | None) -> DeployResult:
+def deploy(model: str | None, no_promote: bool, where: Path | None) -> commands.deploy.DeployResult:
     """Upload a model, by default the newest, and promote it if its scores equal XGBoost's."""
     return open_project(where).deploy(model, not no_promote)
 
 
-def _show_run(result: RunResult) -> None:
+def _show_run(result: commands.run.RunResult) -> None:
     from esltr.cli.labels import show_calibration, show_labels
 
     shows = {
@@ -188,7 +185,7 @@ def _show_run(result: RunResult) -> None:
 @scheduler_option
 @project_option
 @shown_by(_show_run)
-def run(scheduler: str | None, where: Path | None) -> RunResult:
+def run(scheduler: str | None, where: Path | None) -> commands.run.RunResult:
     """Label, log, train, deploy and evaluate, skipping what is up to date.
 
     A model that loses to BM25, or to the promoted one, is not promoted.

@@ -3,112 +3,91 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import contextmanager, suppress
+from itertools import batched, chain, groupby
 
 from esltr.cluster.client import Cluster
+from esltr.cluster.steps import Request, Steps
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.training import LoggingSettings
 
-type Send = Callable[[Json, Mapping[str, str]], Json | None]
-
 HITS_IN_FLIGHT = 100_000
-"""Bounds the memory that replies take, since the local scorer gets a whole window for each search."""
-_WANTED = (
-    "error",
-    "status",
-    "timed_out",
-    "_shards.failed",
-    "_shards.failures",
-    *(
-        f"hits.hits.{key}"
-        for key in ("_id", "_seq_no", "_score", "_source", "sort", "matched_queries", "fields")
-    ),
-)
-_TOO_LONG = ("too_many_nested_clauses", "too_many_clauses", "maxClauseCount", "too many clauses")
+"""This bounds the memory that replies take, since the local scorer gets a whole window for each search."""
+
+_OF_A_HIT = ("_index", "_id", "_seq_no", "_score", "_source", "sort", "matched_queries", "fields")
+_WANTED = ("error", "status", "timed_out", "_shards.fail*", *(f"hits.hits.{key}" for key in _OF_A_HIT))
 
 
 class Searches:
+    """Runs `Steps` on the cluster."""
+
     def __init__(self, cluster: Cluster, index: str, settings: LoggingSettings):
         self.cluster, self.index, self.settings = cluster, index, settings
-        self._next_turn = 0.0
-        self._turns = threading.Lock()
+        self._next_start, self._pacing = 0.0, threading.Lock()
+
+    def run[Result](self, steps: Steps[Result], paced: bool = True) -> Result:
+        """The result of one piece of work. Unless `paced`, its requests do not wait for `logging.rate`."""
+        return self._run_together([steps], paced)[0]
 
     @contextmanager
-    def each[Item, Result](
-        self,
-        items: Sequence[Item],
-        request: Callable[[Item], Json],
-        read: Callable[[Item, Json | None], Result],
-        url_params: Mapping[str, str],
-    ) -> Iterator[Iterator[Result]]:
-        """What `read` makes of the reply to each item's request, in order. Searches end with the block.
+    def each[Result](self, work: Sequence[Steps[Result]], hits: int = 1) -> Iterator[Iterator[Result]]:
+        """The result of each piece of work, in order. `hits` is about the most that one reply has.
 
-        A reply is None where the text has more words than the cluster takes. Both functions run on the
-        threads, so the cluster is kept busy meanwhile, and no reply is held for long.
+        The work runs on the threads, so the cluster is kept busy meanwhile. It ends with the block.
         """
-        together = items and not self.one_by_one(url_params)
-        size = self._batch_size(len(items), request(items[0])["size"]) if together else 1
-
-        def send(start: int) -> list[Result]:
-            batch = items[start : start + size]
-            bodies = [request(item) for item in batch]
-            replies = self._together(bodies, url_params) if together else None
-            return list(map(read, batch, replies or (self.one(body, url_params) for body in bodies)))
-
-        pool = ThreadPoolExecutor(self.settings.threads)
+        rate, threads = self.settings.rate, self.settings.threads
+        limits = self.settings.batch, math.ceil(len(work) / threads), HITS_IN_FLIGHT / threads / hits
+        size = max(1, int(min(*limits, rate / 10 if rate else math.inf)))
+        pool = ThreadPoolExecutor(threads)
         try:
-            yield chain.from_iterable(pool.map(send, range(0, len(items), size)))
+            yield chain.from_iterable(pool.map(self._run_together, batched(work, size, strict=False)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def one_by_one(self, url_params: Mapping[str, str]) -> bool:
-        """Whether `_msearch` would refuse a ranker's or a logger's parameters."""
+        """Whether `_msearch` would refuse these parameters."""
         return bool(url_params) and self.cluster.server.engine == "opensearch"
 
-    def one(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
-        return self.in_turn()(body, url_params)
-
-    def in_turn(self) -> Send:
-        """Wait for one search's turn, and give the means to send its requests at once, so as to time them."""
-        self._pace(1)
-        return self._search
-
-    def _batch_size(self, searches: int, hits: int) -> int:
-        rate, threads = self.settings.rate, self.settings.threads
-        limits = self.settings.batch, math.ceil(searches / threads), HITS_IN_FLIGHT / threads / max(1, hits)
-        return max(1, int(min(*limits, rate / 10 if rate else math.inf)))
-
-    def _search(self, body: Json, url_params: Mapping[str, str]) -> Json | None:
-        try:
-            return self.cluster.search(self.index, body, {**url_params, "filter_path": ",".join(_WANTED)})
-        except ClusterError as error:
-            if _too_long(error):
-                return None
-            raise
-
-    def _together(self, batch: Sequence[Json], url_params: Mapping[str, str]) -> list[Json | None] | None:
-        """The replies from one `_msearch`; None if any of the searches is too long."""
-        self._pace(len(batch))
-        wanted = ",".join(f"responses.{key}" for key in _WANTED)
-        try:
-            return list(self.cluster.msearch(self.index, batch, {**url_params, "filter_path": wanted}))
-        except ClusterError as error:
-            if _too_long(error):
-                return None
-            raise
-
-    def _pace(self, searches: int) -> None:
+    def wait_for_rate(self, searches: int = 1) -> None:
+        """Wait until `logging.rate` allows this many more searches."""
         if self.settings.rate:
-            with self._turns:
-                now = time.monotonic()
-                turn = max(now, self._next_turn)
-                self._next_turn = turn + searches / self.settings.rate
-            time.sleep(turn - now)
+            with self._pacing:
+                start = max(now := time.monotonic(), self._next_start)
+                self._next_start = start + searches / self.settings.rate
+            time.sleep(start - now)
 
+    def _run_together[Result](self, work: Sequence[Steps[Result]], paced: bool = True) -> list[Result]:
+        """In each round, every unfinished piece of work gets its reply and gives its next request."""
+        results: dict[int, Result] = {}
+        replies: Iterator[tuple[int, Json | ClusterError | None]] = ((at, None) for at in range(len(work)))
+        while len(results) < len(work):
+            requests = {}
+            for at, reply in replies:
+                try:
+                    failed = isinstance(reply, ClusterError)
+                    requests[at] = work[at].throw(reply) if failed else work[at].send(reply)  # type: ignore[arg-type]
+                except StopIteration as end:
+                    results[at] = end.value
+            self.wait_for_rate(len(requests) * paced)
+            replies = zip(requests, self._replies(list(requests.values())), strict=True)
+        return [results[at] for at in range(len(work))]
 
-def _too_long(error: ClusterError) -> bool:
-    return any(sign in str(error) for sign in _TOO_LONG)
+    def _replies(self, requests: Sequence[Request]) -> Iterator[Json | ClusterError]:
+        """A search that fails within an `_msearch` is sent again alone, which waits out a busy cluster."""
+        for url_params, same in groupby(requests, lambda request: request.url_params):
+            bodies = [request.body for request in same]
+            replies: Sequence[Json | None] = [None] * len(bodies)
+            if len(bodies) > 1 and not self.one_by_one(url_params):
+                wanted = {"filter_path": ",".join(f"responses.{key}" for key in _WANTED)}
+                # A query that cannot be parsed fails the whole request. Alone, it fails only its own work.
+                with suppress(ClusterError):
+                    replies = self.cluster.msearch(self.index, bodies, {**url_params, **wanted})
+            for body, reply in zip(bodies, replies, strict=True):
+                try:
+                    wanted = {"filter_path": ",".join(_WANTED)}
+                    yield reply or self.cluster.search(self.index, body, {**url_params, **wanted})
+                except ClusterError as error:
+                    yield error

@@ -1,39 +1,30 @@
-"""A thin client for Elasticsearch 7.17, 8 and 9 and OpenSearch 2 and 3."""
+"""Requests to Elasticsearch 7.17, 8 and 9 and to OpenSearch 2 and 3, through the official client.
 
-import random
+The client's own methods refuse OpenSearch and other major versions, so all requests go to its transport.
+That picks a node, and moves to another when one is lost.
+"""
+
 import re
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
-from urllib.parse import quote, urlencode, urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
 import orjson
-import urllib3
 
 from esltr.cluster.endpoint import Endpoint
 from esltr.cluster.replies import incomplete, refusal
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 
+if TYPE_CHECKING:
+    from elasticsearch import Elasticsearch
+
 JSON, NDJSON = "application/json", "application/x-ndjson"
 TIMEOUT_SECONDS = 120
 CONNECTIONS = 32
-
-type Send = Callable[[str, str, bytes | None, str], tuple[int, Any]]
-"""Method, target, body and its type in; status and the decoded reply out. It raises `_NoReplyError`."""
-
-
-class _NoReplyError(Exception):
-    def __init__(self, cause: object, tls: bool, timed_out: bool):
-        self.cause, self.tls, self.timed_out = re.sub(r".*(>|port=\d+\)): ", "", str(cause)), tls, timed_out
-
-
-class OfficialClient(Protocol):
-    """What esltr uses of a user's ready `Elasticsearch` client."""
-
-    def perform_request(self, method: str, path: str, *, headers: Any, body: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -52,18 +43,46 @@ class Server:
 
 
 class Cluster:
-    """Safe to share between threads. It waits `pauses` seconds between tries on 429, 5xx or a lost link."""
+    """A connection that threads may share. While the cluster is busy, it waits `pauses` between tries."""
 
     def __init__(
         self,
         endpoint: Endpoint,
-        client: OfficialClient | None = None,
+        client: Elasticsearch | None = None,
         pauses: Sequence[float] = (0.1, 0.3, 1, 3, 8),
     ):
-        self.endpoint = endpoint
-        self._send = _through(client) if client else _direct(endpoint)
-        self._pauses = pauses
+        self.endpoint, self._given, self._pauses = endpoint, client, pauses
         self._reached = False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process connects anew, and tries each request once."""
+        return Cluster, (self.endpoint, None, ())
+
+    @cached_property
+    def client(self) -> Elasticsearch:
+        """The official client. It is imported here, since that takes longer than some commands do."""
+        from elastic_transport.client_utils import url_to_node_config
+        from elasticsearch import Elasticsearch, JsonSerializer
+
+        class OrjsonSerializer(JsonSerializer):
+            def json_loads(self, data: bytes) -> Any:
+                return orjson.loads(data)
+
+        endpoint = self.endpoint
+        hosts = [url_to_node_config(url, use_default_ports_for_scheme=True) for url in endpoint.urls]
+        options: Json = {"hosts": hosts} if hosts else {"cloud_id": endpoint.address}
+        options |= {"ssl_context": tls} if (tls := endpoint.tls()) else {}
+        return self._given or Elasticsearch(
+            **options,
+            headers=endpoint.headers,
+            connections_per_node=CONNECTIONS,
+            serializer=OrjsonSerializer(),
+        )
+
+    @property
+    def nodes(self) -> list[str]:
+        """The URL of each node."""
+        return list(self.endpoint.urls) or [node.base_url for node in self.client.transport.node_pool.all()]
 
     def request(
         self,
@@ -75,60 +94,33 @@ class Cluster:
     ) -> Any:
         """The decoded reply; None for a status in `allow`. A list as `body` goes as NDJSON."""
         target = f"{path}?{urlencode(params)}" if params else path
-        if body is None or isinstance(body, dict):
-            data, kind = None if body is None else orjson.dumps(body), JSON
-        else:
-            data, kind = b"\n".join(map(orjson.dumps, body)) + b"\n", NDJSON
-        pauses = iter(self._pauses)
-        while True:
-            pause = next(pauses, None)
-            try:
-                status, reply = self._send(method, target, data, kind)
-            except _NoReplyError as error:
-                # A cluster that has never answered is more likely misnamed than restarting.
-                if pause is None or not self._reached or error.timed_out:
-                    raise self._unreachable(error) from None
-            else:
-                self._reached = True
-                if status in allow:
-                    return None
-                if status < 300:
-                    if isinstance(reply, str) and reply:
-                        raise self._stranger()
-                    return reply
-                if pause is None or not _may_pass(status, pause):
-                    raise refusal(f"{method} {path}", status, reply)
-            _wait(pause)
+        for pause in (*self._pauses, None):
+            status, reply = self._send(method, target, body)
+            if status in allow:
+                return None
+            if status < 300:
+                if isinstance(reply, str) and reply:
+                    raise self._stranger()
+                return reply
+            # A plain 500 is mostly the request's own fault, so it gets only the quick tries.
+            if pause is None or not (status == 429 or status > 500 or (status == 500 and pause < 1)):
+                break
+            time.sleep(pause)
+        raise refusal(f"{method} {path}", status, reply)
 
     def search(self, index: str, body: Json, params: Mapping[str, str] | None = None) -> Json:
-        """One search. Partial results are an error."""
+        """The reply to one search. Partial results are an error."""
         params = {"allow_partial_search_results": "false", **(params or {})}
         reply: Json = self.request("POST", path_of(index, "_search"), body, params)
         if error := incomplete(reply):
             raise error
         return reply
 
-    def msearch(
-        self, index: str, bodies: Sequence[Json], params: Mapping[str, str] | None = None
-    ) -> list[Json]:
-        """Many searches in one request. Those that the cluster pushes back are sent again."""
-        if not bodies:
-            return []
-        replies: dict[int, Json] = {}
-        header = {"allow_partial_search_results": False}
-        for pause in (*self._pauses, None):
-            pending = [i for i in range(len(bodies)) if i not in replies]
-            lines = [line for i in pending for line in (header, bodies[i])]
-            answers = self.request("POST", path_of(index, "_msearch"), lines, params)["responses"]
-            for i, reply in zip(pending, answers, strict=True):
-                if (error := incomplete(reply)) is None:
-                    replies[i] = reply
-                elif pause is None or not _may_pass(error.status or 0, pause):
-                    raise error
-            if pause is None or len(replies) == len(bodies):
-                break
-            _wait(pause)
-        return [replies[i] for i in range(len(bodies))]
+    def msearch(self, index: str, bodies: Sequence[Json], params: Mapping[str, str]) -> list[Json | None]:
+        """The replies to many searches in one request, with None for each search that failed."""
+        lines = [line for body in bodies for line in ({"allow_partial_search_results": False}, body)]
+        replies = self.request("POST", path_of(index, "_msearch"), lines, params)["responses"]
+        return [None if incomplete(reply) else reply for reply in replies]
 
     @cached_property
     def server(self) -> Server:
@@ -156,75 +148,45 @@ class Cluster:
         return Server(engine, version.removesuffix("-SNAPSHOT"), plugin)
 
     def _stranger(self) -> ClusterError:
-        return ClusterError(
-            f"{self.endpoint.url} does not answer as Elasticsearch or OpenSearch. Check the URL"
-        )
+        return ClusterError(f"{self.endpoint} does not answer as Elasticsearch or OpenSearch. Check the URL")
 
-    def _unreachable(self, error: _NoReplyError) -> ClusterError:
-        cause = error.cause
-        if error.tls:
-            advice = "If a private authority signed its certificate, name it in ca_file or ESLTR_CA_FILE"
-        elif "Connection aborted" in cause and not self._reached and self.endpoint.url.startswith("http:"):
-            cause, advice = "it closed the connection", "If it uses TLS, its URL starts with https://"
+    def _send(self, method: str, target: str, body: Json | Sequence[Json] | None) -> tuple[int, Any]:
+        from elastic_transport import SerializationError, TlsError, TransportError
+
+        if body is None or isinstance(body, dict):
+            data, kind = None if body is None else orjson.dumps(body), JSON
         else:
-            advice = "Check the URL and that the cluster runs; `esltr engine up` starts a local one"
-        return ClusterError(f"cannot reach {self.endpoint.url}: {cause}. {advice}")
+            data, kind = b"\n".join(map(orjson.dumps, body)) + b"\n", NDJSON
+        transport = self.client.transport
+        # A cluster that has never answered is more likely misnamed than restarting.
+        pauses = self._pauses if self._reached else ()
+        try:
+            meta, reply = transport.perform_request(
+                method,
+                target,
+                body=data,
+                headers={**self.client._headers, "accept": JSON, "content-type": kind},
+                request_timeout=TIMEOUT_SECONDS,
+                retry_on_status=(),
+                max_retries=len(transport.node_pool) - 1 + len(pauses),
+                retry_backoff_base=max(pauses, default=0) / 4,
+                retry_backoff_cap=max(pauses, default=0),
+            )
+        except SerializationError:
+            raise self._stranger() from None
+        except TransportError as error:
+            cause = re.sub(r".*(>|port=\d+\)): ", "", str(error.message))
+            if isinstance(error, TlsError):
+                advice = "If a private authority signed its certificate, name it in ca_file or ESLTR_CA_FILE"
+            elif "Connection aborted" in cause and not self._reached and not self.endpoint.tls():
+                cause, advice = "it closed the connection", "If it uses TLS, its URL starts with https://"
+            else:
+                advice = "Check the URL and that the cluster runs; `esltr engine up` starts a local one"
+            raise ClusterError(f"cannot reach {self.endpoint}: {cause}. {advice}") from None
+        self._reached = True
+        return meta.status, reply
 
 
 def path_of(*parts: str) -> str:
     """A URL path in which each part stays one segment."""
     return "".join(f"/{quote(part, safe=',*')}" for part in parts)
-
-
-def _may_pass(status: int, pause: float) -> bool:
-    """A plain 500 is mostly the request's own fault, so it gets only the quick tries."""
-    return status == 429 or status > 500 or (status == 500 and pause < 1)
-
-
-def _wait(seconds: float) -> None:
-    time.sleep(seconds * random.uniform(0.75, 1.25))
-
-
-def _direct(endpoint: Endpoint) -> Send:
-    """By urllib3 itself: elastic-transport wraps it, but takes longer to import than most commands to run."""
-    prefix, tls = urlsplit(endpoint.url).path, endpoint.tls()
-    options: Json = {"ssl_context": tls} if tls else {}
-    pool = urllib3.connection_from_url(endpoint.url, maxsize=CONNECTIONS, timeout=TIMEOUT_SECONDS, **options)
-
-    def send(method: str, target: str, data: bytes | None, kind: str) -> tuple[int, Any]:
-        headers = {"accept": JSON, "content-type": kind, **endpoint.headers}
-        try:
-            reply = pool.urlopen(method, prefix + target, data, headers, retries=False, redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            raise _NoReplyError(
-                error,
-                tls=isinstance(error, urllib3.exceptions.SSLError),
-                timed_out=isinstance(error, urllib3.exceptions.ReadTimeoutError),
-            ) from None
-        try:
-            return reply.status, orjson.loads(reply.data)
-        except orjson.JSONDecodeError:
-            return reply.status, reply.data.decode(errors="replace")
-
-    return send
-
-
-def _through(client: OfficialClient) -> Send:
-    import elastic_transport as transport
-
-    def send(method: str, target: str, data: bytes | None, kind: str) -> tuple[int, Any]:
-        try:
-            reply = client.perform_request(
-                method, target, headers={"accept": JSON, "content-type": kind}, body=data
-            )
-        except transport.ApiError as error:
-            return error.meta.status, error.body
-        except transport.TransportError as error:
-            raise _NoReplyError(
-                error.errors[0] if error.errors else error.message,
-                tls=isinstance(error, transport.TlsError),
-                timed_out=isinstance(error, transport.ConnectionTimeout),
-            ) from None
-        return reply.meta.status, reply.body
-
-    return send

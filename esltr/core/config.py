@@ -1,5 +1,6 @@
 """`esltr.yaml`: the keys of a project."""
 
+from base64 import b64decode
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -16,14 +17,17 @@ from esltr.core.yamlfile import read_document
 
 CONFIG_FILE = "esltr.yaml"
 
+type Address = str | tuple[str, ...]
+"""A URL, the URLs of several nodes, or an Elastic Cloud ID."""
+
 
 class Config(Settings):
     """A project. Paths are relative to the folder of `esltr.yaml`."""
 
     version: Literal[1] = 1
     """The format of this file."""
-    cluster: str
-    """The cluster's URL, with a path prefix if it has one. Credentials come from the environment."""
+    cluster: Address
+    """The cluster's URL, a list of its nodes' URLs, or a Cloud ID. Credentials come from the environment."""
     index: str = Field(min_length=1)
     """The index or alias that the site searches."""
     query: dict[str, Any] = Field(min_length=1)
@@ -56,8 +60,8 @@ class Config(Settings):
 
     @field_validator("cluster")
     @classmethod
-    def _url(cls, url: str) -> str:
-        return checked_url(url)
+    def _address(cls, address: Address) -> Address:
+        return checked_address(address)
 
     @field_validator("log_format")
     @classmethod
@@ -71,13 +75,32 @@ class Config(Settings):
         return (clicks,) if isinstance(clicks, str) else clicks or ()
 
 
-def checked_url(url: str) -> str:
-    """A cluster's URL without its last slash. The messages never repeat it, since it may hold a secret."""
+def checked_address(address: Address) -> Address:
+    """The address without last slashes. The messages never repeat it, since it may hold a secret."""
+    if isinstance(address, str):
+        return address if _is_cloud_id(address) else _checked_url(address)
+    urls = tuple(dict.fromkeys(map(_checked_url, address)))
+    if len({urlsplit(url).scheme for url in urls}) != 1:
+        raise ValueError("this should be one URL or more, either all with http:// or all with https://")
+    return urls
+
+
+def _is_cloud_id(text: str) -> bool:
+    """A Cloud ID is a name, a colon, and in base64 a host and a deployment's id, parted by `$`."""
+    try:
+        return "://" not in text and all(
+            b64decode(text.partition(":")[2]).decode().split("$")[i] for i in (0, 1)
+        )
+    except ValueError, IndexError:
+        return False
+
+
+def _checked_url(url: str) -> str:
     if "@" in url:
         raise ValueError("the URL holds credentials. Set ESLTR_USER and ESLTR_PASSWORD instead")
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
-        raise ValueError("this should be a URL such as http://localhost:9200")
+        raise ValueError("this should be a URL such as http://localhost:9200, or a Cloud ID")
     return url.rstrip("/")
 
 

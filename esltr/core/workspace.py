@@ -47,6 +47,11 @@ class Workspace:
         return self.root / "models"
 
     @property
+    def experiment(self) -> Path:
+        """The record of which models the running experiment keeps."""
+        return self.root / "experiment.json"
+
+    @property
     def gateway_log(self) -> Path:
         return self.root / "gateway"
 

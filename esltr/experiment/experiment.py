@@ -11,18 +11,20 @@ from esltr.core.settings.experiment import CONTROL, ExperimentSettings, GroupSet
 from esltr.experiment import draft
 from esltr.experiment.keys import Keys, coins
 from esltr.experiment.weights import weights_of
-from esltr.scoring.rankers import Ranker
 
-_LOTS = 2**64
+_DRAWS = 2**64
+"""A session gets two draws below this number: one for the sample, and one for its group."""
 
 
 @dataclass(slots=True)
 class Shown[Doc]:
+    """The documents of one page, in the order shown."""
+
     docs: Sequence[Doc]
     teams: list[str | None] | None = None
-    """If the group interleaves."""
+    """The ranker that each place is credited to, if the group interleaves."""
     weights: list[int] | None = None
-    """If it does so by competitive pairs."""
+    """What a click on each place counts for, if the group interleaves by competitive pairs."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,10 @@ class Group:
 
 
 class Experiment:
-    def __init__(self, settings: ExperimentSettings, rankers: Mapping[str, Ranker], keys: Keys):
-        """`rankers` are those that the groups name, with their models pinned."""
-        self.name, self.rankers, self.keys = settings.name, {CONTROL: Ranker(), **rankers}, keys
+    def __init__(self, settings: ExperimentSettings, models: Mapping[str, str], keys: Keys):
+        """`models` has the name of each ranker's model."""
+        self.name, self.keys = settings.name, keys
         self.groups = [Group.of(group, settings.draft) for group in settings.all_groups]
-        self.models = {name: ranker.model for name, ranker in rankers.items() if ranker.model}
         self.description: Json = {
             "name": settings.name,
             "draft": settings.draft,
@@ -82,21 +83,24 @@ class Experiment:
                 for group in self.groups
             ],
             "control": CONTROL,
-            "ranker_order": list(self.rankers),
-            "models": {name: model.name for name, model in self.models.items()},
+            "ranker_order": [CONTROL, *settings.used_rankers],
+            "models": dict(models),
         }
-        defined = [settings.rankers[name] for name in rankers], [group.shuffled for group in self.groups]
+        defined = (
+            [settings.rankers[name] for name in settings.used_rankers],
+            [group.shuffled for group in self.groups],
+        )
         self.fingerprint = keys.hash(b"experiment", digest(self.description, defined).encode()).hex()[:12]
-        """Changes with all that changes what a session sees. The sample may grow without changing it."""
+        """This changes with all that changes what a session sees. The sample may grow without changing it."""
         weights = list(accumulate(group.weight for group in self.groups))
-        self._edges = [weight / weights[-1] * _LOTS for weight in weights[:-1]]
-        self._sample = settings.sample * _LOTS
+        self._edges = [weight / weights[-1] * _DRAWS for weight in weights[:-1]]
+        self._sample = settings.sample * _DRAWS
 
     def assign(self, session: str) -> tuple[Group, str] | None:
         """The session's group and its name in the log; None if it is outside the sample."""
         known = (self.fingerprint + session).encode(errors="surrogateescape")
-        lot = self.keys.hash(b"lot", known)
-        if int.from_bytes(lot[:8]) >= self._sample:
+        draws = self.keys.hash(b"lot", known)
+        if int.from_bytes(draws[:8]) >= self._sample:
             return None
-        group = self.groups[bisect(self._edges, int.from_bytes(lot[8:]))]
+        group = self.groups[bisect(self._edges, int.from_bytes(draws[8:]))]
         return group, self.keys.hash(b"session", known)[:10].hex()

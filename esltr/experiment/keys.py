@@ -1,41 +1,16 @@
-"""All that comes of the gateway's secret: sessions' names, lots, coins and signed search ids."""
+"""Keyed hashes, which give sessions their groups and names, drafts their coins, and searches signed ids."""
 
 import hmac
-import os
-import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import count
-from pathlib import Path
-
-from filelock import FileLock
-
-from esltr.core.errors import InputError
-from esltr.core.files import replacing
-
-SHORTEST_SECRET = 16
 
 
 @dataclass(frozen=True)
 class Keys:
     key: bytes = field(repr=False)
-
-    @classmethod
-    def load(cls, file: Path) -> Keys:
-        """From ESLTR_SECRET, or else from `file`, which is made on first use for its owner alone."""
-        if not (secret := os.getenv("ESLTR_SECRET")):
-            with FileLock(file.with_suffix(".lock")):
-                if not file.exists():
-                    with replacing(file) as draft:
-                        draft.touch(0o600)
-                        draft.write_text(secrets.token_hex(32))
-            secret = file.read_text(errors="replace")
-        if len(secret := secret.strip()) < SHORTEST_SECRET:
-            where = "ESLTR_SECRET" if os.getenv("ESLTR_SECRET") else file
-            raise InputError(f"the secret should have at least {SHORTEST_SECRET} characters", where)
-        return cls(blake2b(os.fsencode(secret), digest_size=32).digest())
 
     def hash(self, purpose: bytes, data: bytes) -> bytes:
         return blake2b(data, key=self.key, person=purpose, digest_size=16).digest()

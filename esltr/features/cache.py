@@ -59,13 +59,13 @@ class Cache:
             save()
 
     def find(self, keys: pa.Array, columns: Collection[str]) -> Iterator[tuple[pa.Array, pa.Table]]:
-        """Stored rows of these columns, each lot with the positions in `keys` that it answers."""
-        lots = defaultdict(list)
+        """Stored rows of these columns, each table with the positions in `keys` that it answers."""
+        by_columns = defaultdict(list)
         for path in self.folder.glob("[!.]*.parquet"):
             with pq.ParquetFile(path) as file:
                 if held := tuple(name for name in file.schema_arrow.names if name in columns):
-                    lots[held].append(file.read(["key", *held]))
-        for tables in lots.values():
+                    by_columns[held].append(file.read(["key", *held]))
+        for tables in by_columns.values():
             stored = pa.concat_tables(tables)
             found = pc.index_in(keys, stored["key"].combine_chunks())
             yield pc.indices_nonzero(found.is_valid()), stored.drop_columns("key").take(found.drop_null())

@@ -7,31 +7,33 @@ looks like, and at window 1024 it ranks worse than BM25.
 import orjson
 import pyarrow as pa
 
+from esltr.cluster.steps import Steps, hits_for, unless_too_long
 from esltr.core import progress
 from esltr.core.files import Json, digest
 from esltr.features.cache import keys_of
 from esltr.features.fetching import Source
-from esltr.scoring.rankers import WINDOWS, hits_of
+
+FIRST_PAGES, LEAST_DEPTH = 20, 1024
+"""Samples come from below the first pages. Even a narrow window gains by samples from this deep."""
 
 _DOCS = pa.list_(pa.string())
 
 
-def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.Array:
-    """For each `query` and `params`, up to `count` documents drawn evenly from ranks 21 to 1024."""
+def sample_deep(queries: pa.Table, count: int, window: int, seed: int, source: Source) -> pa.Array:
+    """For each `query` and `params`, up to `count` documents drawn evenly from deep in its ranking."""
     site, keys = source.site, keys_of(queries, "query", "params")
-    column = digest("deep", site.body(site.params("")), site.defaults, count, seed)
+    deepest = max(window, LEAST_DEPTH)
+    column = digest("deep", site.body(site.params("")), site.defaults, count, deepest, seed)
     samples: list[list[str] | None] = [None if count else []] * len(queries)
     for positions, stored in source.cache.find(keys, [column]):
         for position, docs in zip(positions.to_pylist(), stored[column].to_pylist(), strict=True):
             samples[position] = docs
     lacking = [position for position, docs in enumerate(samples) if docs is None]
 
-    def request(row: Json) -> Json:
+    def draw(row: Json) -> Steps[list[str]]:
         body = site.body(site.params(row["query"], orjson.loads(row["params"])))
-        return body | _draw(count, int(digest(seed, row["query"])[:7], 16))
-
-    def read(_: Json, reply: Json | None) -> list[str]:
-        return [hit["_id"] for hit in hits_of(reply or {}) if hit["_score"] > 0]
+        body |= _random_hits(count, deepest, int(digest(seed, row["query"])[:7], 16))
+        return [hit["_id"] for hit in (yield from unless_too_long(hits_for(body))) or () if hit["_score"] > 0]
 
     def table_of(positions: list[int]) -> pa.Table:
         drawn = pa.array([samples[position] for position in positions], _DOCS)
@@ -41,7 +43,7 @@ def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.
     with (
         progress.task("Sampling deep candidates", len(lacking)) as advance,
         source.cache.adding(table_of) as add,
-        source.searches.each(rows, request, read, {}) as draws,
+        source.searches.each(list(map(draw, rows))) as draws,
     ):
         for position, docs in zip(lacking, draws, strict=True):
             samples[position] = docs
@@ -50,15 +52,14 @@ def sample_deep(queries: pa.Table, count: int, seed: int, source: Source) -> pa.
     return pa.array(samples, _DOCS)
 
 
-def _draw(count: int, seed: int) -> Json:
+def _random_hits(count: int, deepest: int, seed: int) -> Json:
     """The cluster draws, so that only the sample is fetched: the top ranks score 0, the rest at random."""
-    top, deepest = WINDOWS
     zero = {"constant_score": {"filter": {"match_all": {}}, "boost": 0}}
     chance = {"function_score": {"random_score": {"seed": seed, "field": "_seq_no"}}}
     return {
         "size": count,
         "rescore": [
-            {"window_size": top, "query": {"rescore_query": zero, "score_mode": "multiply"}},
+            {"window_size": FIRST_PAGES, "query": {"rescore_query": zero, "score_mode": "multiply"}},
             # Every score above 0 becomes 1.
             {
                 "window_size": deepest,

@@ -10,12 +10,12 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from esltr.cluster.store import Store
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json, digest
 from esltr.features.index import Field
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import PREFIX
+from esltr.scoring.plugin.store import Store
 from esltr.scoring.templates import Params
 
 _KEYED_BY_FIELD = {

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from esltr.core.files import digest
 from esltr.core.tables import FEATURE_PREFIX
 from esltr.features.cache import Cache, keys_of
-from esltr.features.fetching import Ask, Source, fetch
+from esltr.features.fetching import Lookup, Source, fetch
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.model import Matrix
 from esltr.scoring.templates import SiteQuery
@@ -53,10 +53,10 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
         for number, column in enumerate(columns):
             if not known[number].all():
                 lacking[known[number].tobytes()].append((number, column))
-        for lot in lacking.values():
-            wanted = {column: columns[column] for _, column in lot}
-            asks = _asks(pairs.append_column("key", keys).filter(~known[lot[0][0]]), by, source.site)
-            if fetch(asks, features.only(wanted.values()), wanted, source):
+        for alike in lacking.values():
+            wanted = {column: columns[column] for _, column in alike}
+            lookups = _lookups(pairs.append_column("key", keys).filter(~known[alike[0][0]]), by, source.site)
+            if fetch(lookups, features.only(wanted.values()), wanted, source):
                 fetched += wanted.values()
         if lacking:
             found, known = _look_up(source.cache, keys, list(columns))
@@ -93,8 +93,8 @@ def _look_up(cache: Cache, keys: pa.Array, columns: list[str]) -> tuple[Matrix, 
     return values, known
 
 
-def _asks(pairs: pa.Table, by: list[str], site: SiteQuery) -> list[Ask]:
-    """One search for each query, or for each lot of documents, in an order that depends only on the pairs."""
+def _lookups(pairs: pa.Table, by: list[str], site: SiteQuery) -> list[Lookup]:
+    """One lookup for each query or batch of documents, in an order that depends only on the pairs."""
     distinct = pairs.group_by([*by, "key"], use_threads=False).aggregate([]).sort_by("key")
     docs, keys = distinct["doc"].to_pylist(), distinct["key"].to_pylist()
     if by == ["doc"]:
@@ -106,7 +106,7 @@ def _asks(pairs: pa.Table, by: list[str], site: SiteQuery) -> list[Ask]:
         params = [site.params(head["query"], orjson.loads(head["params"])) for head in heads]
         runs = list(zip(params, starts, ends, strict=True))
     return [
-        Ask(params, docs[at : (to := min(at + DOCS_A_SEARCH, end))], keys[at:to])
+        Lookup(params, docs[at : (to := min(at + DOCS_A_SEARCH, end))], keys[at:to])
         for params, start, end in runs
         for at in range(start, end, DOCS_A_SEARCH)
     ]

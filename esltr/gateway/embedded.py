@@ -12,7 +12,7 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.gateway import exact
 from esltr.gateway.gateway import Gateway
-from esltr.gateway.request import DEFAULT_SIZE, Asked
+from esltr.gateway.request import DEFAULT_SIZE, SiteRequest
 from esltr.gateway.setup import Setup
 
 type Session = str | int | UUID | None
@@ -43,12 +43,16 @@ class AsyncSearcher:
         """
         gateway, keywords = self._gateway, "" if keywords is None else str(keywords)
         if body is None:
-            asked = gateway.own_search(keywords, params, start or 0, DEFAULT_SIZE if size is None else size)
+            incoming = gateway.own_search(
+                keywords, params, start or 0, DEFAULT_SIZE if size is None else size
+            )
         else:
             paging = {key: value for key, value in (("from", start), ("size", size)) if value is not None}
-            asked = Asked(_encoded({**body, **paging}), None, keywords, params, headers=gateway.own_headers)
-        asked.session = None if session is None else str(session)
-        answer = await gateway.search(asked)
+            incoming = SiteRequest(
+                _encoded({**body, **paging}), None, keywords, params, headers=gateway.own_headers
+            )
+        incoming.session = None if session is None else str(session)
+        answer = await gateway.search(incoming)
         if not isinstance(answer.content, bytes):
             return answer.content
         try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from esltr.cluster.client import JSON, path_of
+from esltr.cluster.steps import hits_of
 from esltr.core.errors import ClusterError, EsltrError, InputError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
@@ -20,10 +21,9 @@ from esltr.gateway.eventlog import EventLog, LogFiles, line_of
 from esltr.gateway.events import EventError, checked
 from esltr.gateway.metrics import Metrics
 from esltr.gateway.pages import Page, Pages
-from esltr.gateway.request import MAX_KEYWORDS, Asked, PassThrough, Search
+from esltr.gateway.request import MAX_KEYWORDS, PassThrough, Search, SiteRequest
 from esltr.gateway.setup import Setup
 from esltr.gateway.upstream import Reply, Upstream
-from esltr.scoring.rankers import LocalRanker, hits_of
 from esltr.scoring.templates import KEYWORDS, Params
 
 SEARCH_PATIENCE, EVENT_PATIENCE = 0.05, 5
@@ -58,37 +58,40 @@ class Gateway:
         self.setup, self.experiment, self.settings = setup, setup.experiment, setup.config.gateway
         self.metrics = metrics or Metrics([group.name for group in self.experiment.groups])
         self.own_headers = {"content-type": JSON, "accept": JSON, **setup.endpoint.headers}
-        self._upstream = Upstream(setup.endpoint)
-        self.pages = Pages(self._upstream, setup.config.index, self.experiment.rankers)
+        self._upstream = Upstream(setup.endpoint, setup.nodes)
+        self.pages = Pages(self._upstream, setup.config.index, setup.rankers)
         described = {"experiment": self.experiment.fingerprint, **self.experiment.description}
         self.log = EventLog(LogFiles(setup.log_folder, described, self.settings.log_file_bytes), self._lost)
         self._path = path_of(setup.config.index, "_search")
         self._timeouts = dict.fromkeys((group.name for group in self.experiment.groups), 0)
         self._not_before: dict[tuple[str, str], float] = {}
-        for ranker in self.experiment.rankers.values():
-            if isinstance(ranker, LocalRanker):
-                ranker.model.booster.num_features()  # loads XGBoost, which no search should wait for
+        for ranker in setup.rankers.values():
+            ranker.prepare()
 
-    async def search(self, asked: Asked) -> Answer:
+    async def search(self, incoming: SiteRequest) -> Answer:
         """Raises only where the cluster does not answer the site's own request."""
         began = time.perf_counter()
         try:
-            group, session, params = self._admit(asked)
-            search = Search.of(asked)
+            group, session, params = self._admit(incoming)
+            search = Search.of(incoming)
         except PassThrough as reason:
             self.metrics.count("passed", str(reason))
-            sent = await self.as_asked(asked)
+            sent = await self.pass_through(incoming)
             answer = Answer(sent.status, sent.headers, sent.body)
         else:
-            answer = await self._serve(asked, search, group, session, params)
+            answer = await self._serve(incoming, search, group, session, params)
         self.metrics.time(time.perf_counter() - began)
         return answer
 
-    def own_search(self, keywords: str, given: Mapping[str, object] | None, start: int, size: int) -> Asked:
+    def own_search(
+        self, keywords: str, given: Mapping[str, object] | None, start: int, size: int
+    ) -> SiteRequest:
         """The project's query, for the configured fields alone, with the gateway's own credentials."""
         query = self.setup.site.template.render(self.setup.site.params(keywords, given))
         body = {"query": query, "_source": self.settings.fields or False, "from": start, "size": size}
-        return Asked(orjson.dumps(body), None, keywords, given, headers=self.own_headers, own_query=True)
+        return SiteRequest(
+            orjson.dumps(body), None, keywords, given, headers=self.own_headers, own_query=True
+        )
 
     async def record(self, event: object) -> None:
         """Log an event. On return it is in the log; otherwise this raises `EventError`."""
@@ -117,17 +120,17 @@ class Gateway:
         await self._upstream.close()
         await self.log.close()
 
-    def _admit(self, asked: Asked) -> tuple[Group, str, Params]:
-        if asked.opted_out or not asked.session:
-            raise PassThrough("opted_out" if asked.opted_out else "no_session")
-        if not (assigned := self.experiment.assign(asked.session)):
+    def _admit(self, incoming: SiteRequest) -> tuple[Group, str, Params]:
+        if incoming.opted_out or not incoming.session:
+            raise PassThrough("opted_out" if incoming.opted_out else "no_session")
+        if not (assigned := self.experiment.assign(incoming.session)):
             raise PassThrough("not_sampled")
-        if not asked.keywords or asked.keywords.isspace():
+        if not incoming.keywords or incoming.keywords.isspace():
             raise PassThrough("no_keywords")
-        if len(asked.keywords) > MAX_KEYWORDS:
+        if len(incoming.keywords) > MAX_KEYWORDS:
             raise PassThrough("long_keywords")
         try:
-            params = self.setup.site.params(asked.keywords, asked.params)
+            params = self.setup.site.params(incoming.keywords, incoming.params)
             orjson.dumps(params)
         except InputError, orjson.JSONEncodeError:
             raise PassThrough("bad_params") from None
@@ -136,7 +139,7 @@ class Gateway:
         return *assigned, params
 
     async def _serve(
-        self, asked: Asked, search: Search, group: Group, session: str, params: Params
+        self, incoming: SiteRequest, search: Search, group: Group, session: str, params: Params
     ) -> Answer:
         keys = self.experiment.keys
         # The coins ignore the site's query: one with the time of day in it must still page without repeats.
@@ -145,20 +148,26 @@ class Gateway:
         replicas = search.routing.setdefault("preference", seed[:4].hex())
         page, fallback = None, None
         if group.is_control:
-            asked = replace(asked, url_params={**dict(asked.url_params.items()), "preference": replicas})
+            incoming = replace(
+                incoming, url_params={**dict(incoming.url_params.items()), "preference": replicas}
+            )
         elif isinstance(tried := await self._try(search, group, params, seed), Page):
             page = tried
         else:
             fallback = tried
         if not page:
-            sent = await self.as_asked(asked)
+            sent = await self.pass_through(incoming)
             if not (page := _page_of(sent)):
                 return Answer(sent.status, sent.headers, sent.body)
         self.metrics.count("searches", group.name)
         # Only now: a request that the cluster refuses by itself is no fault of the group's.
         if fallback:
             self._fell_back(fallback)
-        matching = [search.body.get("query"), search.body.get("post_filter"), asked.url_params.get("routing")]
+        matching = [
+            search.body.get("query"),
+            search.body.get("post_filter"),
+            incoming.url_params.get("routing"),
+        ]
         key = keys.hash(b"search", seed + exact.dumps(matching, sort_keys=True))[:12].hex()
         fields = {
             "search": key,
@@ -169,8 +178,8 @@ class Gateway:
             "group": group.name,
             "from": search.start,
             "hits": [hit["_id"] for hit in hits_of(page.reply)],
-            "teams": page.teams,
-            "weights": page.weights,
+            "teams": page.shown and page.shown.teams,
+            "weights": page.shown and page.shown.weights,
             "fallback": fallback and fallback.reason,
             "latency": [{"ranker": name, "ms": ms} for name, ms in page.latency.items()],
         }
@@ -204,12 +213,11 @@ class Gateway:
         self.metrics.count("fallbacks", fallback.reason)
         if fallback.warning:
             self._warn(fallback.reason, fallback.warning)
-        model_may_be_lost = fallback.reason == "failed" and self.setup.config.scorer == "plugin"
-        if model_may_be_lost and self._due("restore", "", RESTORE_SECONDS):
+        if fallback.reason == "failed" and self._due("restore", "", RESTORE_SECONDS):
             threading.Thread(target=self._restore, daemon=True).start()
 
-    async def as_asked(self, asked: Asked) -> Reply:
-        return await self.forward("POST", self._path, asked.url_params, asked.headers, asked.body)
+    async def pass_through(self, incoming: SiteRequest) -> Reply:
+        return await self.forward("POST", self._path, incoming.url_params, incoming.headers, incoming.body)
 
     def _restore(self) -> None:
         with suppress(EsltrError):

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import orjson
 from aiohttp import web
 
+from esltr.cluster.steps import hits_of
 from esltr.core.files import Json
 from esltr.experiment.experiment import Group
 from esltr.gateway import exact
 from esltr.gateway.gateway import Gateway
 from esltr.gateway.messages import RefusedError, json_reply, opted_out
-from esltr.gateway.request import DEFAULT_SIZE, MAX_DEPTH, MAX_KEYWORDS, Asked, Search
-from esltr.scoring.rankers import QueryRanker, hits_of
+from esltr.gateway.request import DEFAULT_SIZE, MAX_DEPTH, MAX_KEYWORDS, Search, SiteRequest
+from esltr.scoring.rankers import QueryRanker
 
 MAX_SIZE = 100
 
@@ -23,42 +24,40 @@ class OwnQuery:
         self._gateway, self._settings = gateway, gateway.settings
 
     async def search(self, request: web.BaseRequest) -> web.Response:
-        asked = self._own_search(request.query)
-        asked.session, asked.opted_out = request.query.get("session"), opted_out(request.headers)
-        answer = await self._gateway.search(asked)
+        incoming = self._own_search(request.query)
+        incoming.session, incoming.opted_out = request.query.get("session"), opted_out(request.headers)
+        answer = await self._gateway.search(incoming)
         return json_reply({"search": answer.search, **_results(_reply_of(answer.status, answer.content))})
 
     async def document(self, request: web.BaseRequest) -> web.Response:
         """One result, outside the log. Some ranker's query has to find it, since each may hold filters."""
-        setup, asked = self._gateway.setup, self._own_search(request.query)
-        params = setup.site.params(asked.keywords or "", asked.params)
-        others = (
-            each.template for each in setup.experiment.rankers.values() if isinstance(each, QueryRanker)
-        )
+        setup, incoming = self._gateway.setup, self._own_search(request.query)
+        params = setup.site.params(incoming.keywords or "", incoming.params)
+        others = (each.template for each in setup.rankers.values() if isinstance(each, QueryRanker))
         found = {"bool": {"should": [template.render(params) for template in (setup.site.template, *others)]}}
         query = {"bool": {"filter": [found, {"ids": {"values": [request.query.get("doc", "")]}}]}}
-        asked.body = orjson.dumps({"query": query, "_source": self._settings.fields or False})
-        sent = await self._gateway.as_asked(asked)
+        incoming.body = orjson.dumps({"query": query, "_source": self._settings.fields or False})
+        sent = await self._gateway.pass_through(incoming)
         return json_reply(_results(_reply_of(sent.status, sent.body)))
 
     async def ranking(self, request: web.BaseRequest) -> web.Response:
         """One ranker's hits, outside the experiment and its log."""
-        if (name := request.query.get("ranker", "")) not in self._gateway.experiment.rankers:
+        if (name := request.query.get("ranker", "")) not in self._gateway.setup.rankers:
             raise RefusedError(400, "the experiment has no such ranker")
-        asked = self._own_search(request.query)
-        params = self._gateway.setup.site.params(asked.keywords or "", asked.params)
-        search = Search.of(asked)
+        incoming = self._own_search(request.query)
+        params = self._gateway.setup.site.params(incoming.keywords or "", incoming.params)
+        search = Search.of(incoming)
         search.routing["preference"] = "esltr"
         page = await self._gateway.pages.page(search, Group(name, "single", (name,)), params, b"")
         return json_reply(_results(page.reply))
 
     async def about(self, request: web.BaseRequest) -> web.Response:
-        experiment, index = self._gateway.experiment, self._gateway.setup.config.index
+        setup = self._gateway.setup
         return json_reply(
-            {"index": index, "rankers": list(experiment.rankers), "fields": self._settings.fields}
+            {"index": setup.config.index, "rankers": list(setup.rankers), "fields": self._settings.fields}
         )
 
-    def _own_search(self, query: Mapping[str, str]) -> Asked:
+    def _own_search(self, query: Mapping[str, str]) -> SiteRequest:
         if (keywords := query.get("q")) is None or len(keywords) > MAX_KEYWORDS:
             raise RefusedError(
                 400, f"q should be the searcher's text, of at most {MAX_KEYWORDS:,} characters"

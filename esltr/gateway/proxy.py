@@ -11,7 +11,7 @@ from esltr.cluster.client import JSON
 from esltr.gateway import exact
 from esltr.gateway.gateway import Answer, Gateway
 from esltr.gateway.messages import RefusedError, opted_out, read_body
-from esltr.gateway.request import Asked
+from esltr.gateway.request import SiteRequest
 
 _TO_CLUSTER = {
     *("accept", "content-type", "traceparent", "tracestate", "x-opaque-id"),
@@ -27,7 +27,7 @@ class Proxy:
 
     async def search(self, request: web.BaseRequest) -> web.Response:
         headers = request.headers
-        asked = Asked(
+        incoming = SiteRequest(
             await read_body(request, self._settings.max_request_bytes),
             headers.get("X-Esltr-Session"),
             _decoded(headers.get("X-Esltr-Keywords", "")),
@@ -36,7 +36,7 @@ class Proxy:
             request.query,
             _for_cluster(headers),
         )
-        return _relayed(await self._gateway.search(asked), request.query.get("pretty") in ("", "true"))
+        return _relayed(await self._gateway.search(incoming), request.query.get("pretty") in ("", "true"))
 
     async def scroll(self, request: web.BaseRequest) -> web.Response:
         """Go on with a scroll, or end it. Only a caller who began it knows its id."""

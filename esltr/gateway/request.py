@@ -47,7 +47,7 @@ class PassThrough(Exception):  # noqa: N818
 
 
 @dataclass(slots=True)
-class Asked:
+class SiteRequest:
     """A request as it came, and who asks it."""
 
     body: bytes
@@ -76,11 +76,11 @@ class Search:
     own_query: bool
 
     @classmethod
-    def of(cls, asked: Asked) -> Search:
-        body, routing, shaping = _body(asked), {}, {}
-        if "_source" in body and any(name.startswith("_source") for name in asked.url_params):
+    def of(cls, incoming: SiteRequest) -> Search:
+        body, routing, shaping = _body(incoming), {}, {}
+        if "_source" in body and any(name.startswith("_source") for name in incoming.url_params):
             del body["_source"]
-        for name, value in asked.url_params.items():
+        for name, value in incoming.url_params.items():
             if name in _ROUTING:
                 routing[name] = value
             elif name in _SHAPING:
@@ -94,13 +94,13 @@ class Search:
         start, size = _count(body.pop("from", 0)), _count(body.pop("size", DEFAULT_SIZE))
         if not size or start + size > MAX_DEPTH:
             raise PassThrough("too_deep" if size else "size_0")
-        return cls(body, start, size, routing, shaping, asked.headers, asked.own_query)
+        return cls(body, start, size, routing, shaping, incoming.headers, incoming.own_query)
 
 
-def _body(asked: Asked) -> Json:
-    accept = asked.headers.get("accept", "*/*")
+def _body(incoming: SiteRequest) -> Json:
+    accept = incoming.headers.get("accept", "*/*")
     try:
-        body = exact.loads(asked.body or b"{}")
+        body = exact.loads(incoming.body or b"{}")
     except ValueError:
         body = None
     if not isinstance(body, dict) or not ("json" in accept or "*/*" in accept):

@@ -1,6 +1,7 @@
 """The gateway's own, asynchronous, line to the cluster. It sends only the credentials that it is given."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -22,8 +23,8 @@ class Reply:
 class Upstream:
     """For use within one event loop."""
 
-    def __init__(self, endpoint: Endpoint):
-        self._base = str(URL(endpoint.url)).rstrip("/")
+    def __init__(self, endpoint: Endpoint, nodes: Sequence[str]):
+        self._nodes = deque(str(URL(node)).rstrip("/") for node in nodes)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=endpoint.tls() or True),
             # A cookie that one caller earns must not go out with the next caller's search.
@@ -42,8 +43,9 @@ class Upstream:
         body: bytes,
         again: bool = True,
     ) -> Reply:
-        """With `again`, it is sent a second time if the cluster had closed the idle connection."""
-        url = URL(f"{self._base}{path}?{urlencode(params)}" if params else self._base + path, encoded=True)
+        """With `again`, a request whose connection fails is sent a second time, to the next node."""
+        node = self._nodes[0]
+        url = URL(f"{node}{path}?{urlencode(params)}" if params else node + path, encoded=True)
         try:
             async with self._session.request(
                 method, url, headers=headers, data=body or None, allow_redirects=False
@@ -52,6 +54,7 @@ class Upstream:
         except TimeoutError:
             raise ClusterError("the cluster did not answer in time", 504) from None
         except aiohttp.ClientError as error:
+            self._nodes.rotate(-(self._nodes[0] == node))
             if again and isinstance(error, aiohttp.ClientConnectionError):
                 return await self.send(method, path, params, headers, body, again=False)
             raise ClusterError(f"cannot reach the cluster ({type(error).__name__})", 502) from None

@@ -3,7 +3,7 @@
 import gzip
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import orjson
@@ -48,12 +48,12 @@ def load(cluster: Cluster, index: str, path: Path, shards: int = 1) -> int:
     cluster.request("PUT", path_of(index), {"settings": settings, "mappings": mappings})
     docs, count = read_docs(path), 0
     with progress.task("Indexing documents"):
-        while lot := list(islice(docs, DOCS_A_REQUEST)):
-            lines = [line for doc, source in lot for line in ({"index": {"_id": doc}}, source)]
+        for batch in batched(docs, DOCS_A_REQUEST, strict=False):
+            lines = [line for doc, source in batch for line in ({"index": {"_id": doc}}, source)]
             wanted = {"filter_path": "items.*.error"}
             if refused := cluster.request("POST", path_of(index, "_bulk"), lines, wanted).get("items"):
                 raise InputError(f"the cluster refused a document: {root_cause(refused[0]['index'])}", path)
-            count += len(lot)
+            count += len(batch)
         if not count:
             raise InputError("there are no documents in this file", path)
         cluster.request("POST", path_of(index, "_refresh"))

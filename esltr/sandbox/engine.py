@@ -113,8 +113,8 @@ def _status(runtime: Runtime) -> EngineStatus:
     try:
         server = Cluster(endpoint).server
     except ClusterError:
-        return EngineStatus(True, endpoint.url, runtime=runtime.name)
-    return EngineStatus(True, endpoint.url, server.engine, server.version, server.plugin, runtime.name)
+        return EngineStatus(True, str(endpoint), runtime=runtime.name)
+    return EngineStatus(True, str(endpoint), server.engine, server.version, server.plugin, runtime.name)
 
 
 def _endpoint(port: int) -> Endpoint:

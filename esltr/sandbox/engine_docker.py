@@ -17,7 +17,7 @@ WITH_PLUGIN, STOCK = f"{NAME}:plugin", f"{NAME}:stock"
 def docker_runs() -> bool:
     try:
         return subprocess.run(["docker", "info"], capture_output=True, timeout=10).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
 
 

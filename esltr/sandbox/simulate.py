@@ -1,17 +1,18 @@
 """Traffic from simulated searchers: sessions of queries, as a search log or through a gateway."""
 
-import asyncio
+import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from random import Random
 from typing import Any
 
-import aiohttp
-import orjson
 import pyarrow as pa
+import requests
 
 from esltr.core import progress
 from esltr.core.errors import ClusterError
@@ -23,7 +24,7 @@ ZIPF = 0.9
 SEARCHES_AGAIN = 0.3
 """The chance that a session has another search."""
 FIRST_DAY, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 14
-CONNECTIONS = 8
+CONNECTIONS = 4
 FIRST_CHECKIN = 5
 
 type Truth = Mapping[str, Mapping[str, float]]
@@ -73,37 +74,48 @@ class Traffic:
                     "dwell": [click.dwell for click in clicks],
                 }
 
-    async def visit(self, gateway: str) -> int:
+    def visit(self, gateway: str) -> int:
         """Search and click through the gateway at this URL. Gives the number of clicks."""
-        pending = iter(enumerate(self.sessions))
-        async with aiohttp.ClientSession() as client:
 
-            async def searcher(advance: progress.Advance) -> int:
-                clicks = 0
-                for number, session in pending:
-                    clicks += await self._session(client, gateway, f"s{self.seed}-{number}", session)
+        def searcher(first: int) -> int:
+            clicks = 0
+            with requests.Session() as client:
+                # To read the proxy settings once, and not for each request, saves a third of the time.
+                settings = client.merge_environment_settings(gateway, {}, None, None, None)
+                client.proxies, client.verify, client.trust_env = (
+                    settings["proxies"],
+                    settings["verify"],
+                    False,
+                )
+                for number in takewhile(
+                    lambda _: not ended.is_set(), range(first, len(self.sessions), CONNECTIONS)
+                ):
+                    clicks += self._session(client, gateway, f"s{self.seed}-{number}", self.sessions[number])
                     advance(1)
-                return clicks
+            return clicks
 
-            with progress.task("Simulating searchers", len(self.sessions)) as advance:
-                return sum(await asyncio.gather(*(searcher(advance) for _ in range(CONNECTIONS))))
+        ended = threading.Event()
+        with (
+            progress.task("Simulating searchers", len(self.sessions)) as advance,
+            ThreadPoolExecutor(CONNECTIONS) as pool,
+        ):
+            try:
+                return sum(pool.map(searcher, range(CONNECTIONS)))
+            finally:
+                ended.set()
 
-    async def _session(
-        self, client: aiohttp.ClientSession, url: str, name: str, queries: Sequence[str]
-    ) -> int:
+    def _session(self, client: requests.Session, url: str, name: str, queries: Sequence[str]) -> int:
         chance, clicks = Random(name), 0
         for query in queries:
-            page = await _call(
-                client, "GET", f"{url}/search", params={"q": query, "session": name, "size": PAGE}
-            )
+            page = _call(client, "GET", f"{url}/search", params={"q": query, "session": name, "size": PAGE})
             hits = [hit["id"] for hit in page["hits"]]
             # A session outside the experiment's sample gets no id for its search.
             for click in self.clicks(query, hits, chance) if page.get("search") else ():
                 event = {"search": page["search"], "doc": hits[click.place]}
-                await _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
+                _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
                 if click.dwell >= FIRST_CHECKIN:
                     event |= {"type": "checkin", "seconds": click.dwell}
-                    await _call(client, "POST", f"{url}/events", json=event)
+                    _call(client, "POST", f"{url}/events", json=event)
                 clicks += 1
         return clicks
 
@@ -119,12 +131,14 @@ def truth_of(judgments: pa.Table, column: str = "grade") -> Truth:
     return dict(truth)
 
 
-async def _call(client: aiohttp.ClientSession, method: str, url: str, **request: Any) -> Any:
+def _call(client: requests.Session, method: str, url: str, **request: Any) -> Any:
+    shown = re.sub(r"(?<=//).*@", "", url)  # without a password
     try:
-        async with client.request(method, url, **request) as reply:
-            body = await reply.read()
+        reply = client.request(method, url, timeout=60, **request)
         if not reply.ok:
-            raise ClusterError(f"{url} gave status {reply.status}: {body[:300].decode(errors='replace')}")
-        return orjson.loads(body) if body else None
-    except (aiohttp.ClientError, orjson.JSONDecodeError, TimeoutError) as error:
-        raise ClusterError(f"no gateway answers at {url}: {error}. `esltr serve` starts one") from None
+            raise ClusterError(f"{shown} gave status {reply.status_code}: {reply.text[:300]}")
+        return reply.json() if reply.content else None
+    except requests.RequestException as error:
+        raise ClusterError(
+            f"no gateway answers at {shown} ({type(error).__name__}). `esltr serve` starts one"
+        ) from None

@@ -1,1 +1,1 @@
-"""The two scorers behind one small interface; model export and verification."""
+"""Feature sets and models, and the scorers that rank with them on a cluster."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from esltr.cluster.batches import Searches
-from esltr.scoring.loggers import logged
+from esltr.scoring.loggers import log_values
 from esltr.scoring.model import Model
-from esltr.scoring.scorers import Scorer
+from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params
 
 
@@ -24,7 +24,7 @@ def explain_hits(
     model: Model, params: Params, docs: Sequence[str], scorer: Scorer, searches: Searches
 ) -> list[Explanation]:
     with scorer.logger(model.features) as logger:
-        found, values = logged(logger, params, docs, searches)
+        ((found, values),) = searches.run(log_values(logger, [(params, docs)]))
     if not found:
         return []
     names = model.features.names

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.steps import Steps
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.rankers import WINDOWS, Ranker
-from esltr.scoring.ranking import Ranking
+from esltr.scoring.rankers import Ranker, Ranking
+from esltr.scoring.ranking import ranked
 from esltr.scoring.templates import Params, SiteQuery, Template
 
 SEARCHES, WARM_UP, PAGE = 100, 10, 10
@@ -31,22 +32,22 @@ class Latency:
 
 
 class _OneFeature(Ranker):
-    """The widest window, rescored by one query and no model."""
+    """Rescores the window by one query, with no model."""
 
-    def __init__(self, query: Template):
-        self._query = query
+    def __init__(self, query: Template, window: int):
+        self._query, self.window = query, window
 
-    def request(self, body: Json, params: Params, depth: int) -> Json:
-        rescore = {"window_size": WINDOWS[-1], "query": {"rescore_query": self._query.render(params)}}
-        return {**body, "size": depth, "rescore": rescore}
+    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
+        rescore = {"window_size": self.window, "query": {"rescore_query": self._query.render(params)}}
+        return super().rank({**body, "rescore": rescore}, params, depth)
 
 
 def latencies(
-    rankers: Mapping[str, Ranker], asked: Sequence[Params], site: SiteQuery, searches: Searches
+    rankers: Mapping[str, Ranker], queries: Sequence[Params], site: SiteQuery, searches: Searches
 ) -> dict[str, Latency]:
-    """For `bm25` and for each of the rankers."""
+    """The latency of `bm25` and of each of the rankers."""
     timed = {"bm25": Ranker(), **rankers}
-    times = _times(list(timed.values()), asked, SEARCHES, WARM_UP, site, searches)
+    times = _times(list(timed.values()), queries, SEARCHES, WARM_UP, site, searches)
     return {
         name: Latency(float(np.median(row)), float(np.percentile(row, 99)), float(np.median(row - times[0])))
         for name, row in zip(timed, times, strict=True)
@@ -54,14 +55,15 @@ def latencies(
 
 
 def feature_costs(
-    features: FeatureSet, asked: Sequence[Params], site: SiteQuery, searches: Searches
+    features: FeatureSet, window: int, queries: Sequence[Params], site: SiteQuery, searches: Searches
 ) -> dict[str, float | None]:
-    """The milliseconds that each feature takes at the widest window; None if it cannot run alone."""
+    """The milliseconds that each feature takes at this window; None if it cannot run alone."""
     alone = [each for each in features if each.language == "mustache" and each.query.plain]
     rankers = [
-        _OneFeature(query) for query in (Template({"match_none": {}}), *(each.query for each in alone))
+        _OneFeature(query, window)
+        for query in (Template({"match_none": {}}), *(each.query for each in alone))
     ]
-    times = _times(rankers, asked, SEARCHES_A_FEATURE, 1, site, searches)
+    times = _times(rankers, queries, SEARCHES_A_FEATURE, 1, site, searches)
     # Whatever else the machine does only adds time, so the quicker searches are the truer.
     bare, *quick = np.percentile(times, 25, axis=1)
     costs = np.maximum(np.array(quick) - bare, 0).tolist()
@@ -70,7 +72,7 @@ def feature_costs(
 
 def _times(
     rankers: Sequence[Ranker],
-    asked: Sequence[Params],
+    queries: Sequence[Params],
     count: int,
     warm_up: int,
     site: SiteQuery,
@@ -79,11 +81,11 @@ def _times(
     """A row of milliseconds for each ranker."""
     times = np.zeros((len(rankers), warm_up + count))
     with progress.task("Timing searches", warm_up + count) as advance:
-        for turn, params in enumerate(islice(cycle(asked), warm_up + count)):
-            for row in np.roll(range(len(rankers)), turn).tolist():
-                ranking, send = Ranking(rankers[row], PAGE, site), searches.in_turn()
+        for number, params in enumerate(islice(cycle(queries), warm_up + count)):
+            for row in np.roll(range(len(rankers)), number).tolist():
+                searches.wait_for_rate()
                 start = time.perf_counter()
-                ranking.hits(params, send(ranking.request(params), ranking.ranker.url_params), send)
-                times[row, turn] = 1000 * (time.perf_counter() - start)
+                searches.run(ranked(rankers[row], params, PAGE, site), paced=False)
+                times[row, number] = 1000 * (time.perf_counter() - start)
             advance(1)
     return times[:, warm_up:]

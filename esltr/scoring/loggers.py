@@ -1,122 +1,59 @@
-"""Loggers. Each builds the request for some documents' feature values, and reads its reply."""
+"""Feature logging: the values of some features for given queries and documents."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from esltr.cluster.batches import Searches
+from esltr.cluster.steps import Steps, hits_for
+from esltr.core.errors import ClusterError
 from esltr.core.files import Json
-from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.named import WITH_SCORES, NamedQueries
-from esltr.scoring.rankers import hits_of
+from esltr.scoring.model import Matrix
 from esltr.scoring.templates import Params
 
-if TYPE_CHECKING:
-    from esltr.scoring.model import Matrix
-
-MOST_TURNS, MOST_NAMES = 6, 100
-"""To share a search saves its fixed cost, but the cluster then tries every name on every document."""
+type Pairs = tuple[Params, Sequence[str]]
+"""A query's parameters, and the documents to log for it."""
 
 
 class Logger(Protocol):
+    """Builds the request for feature values, and reads its reply."""
+
     @property
     def url_params(self) -> Mapping[str, str]: ...
 
     @property
-    def room(self) -> int:
-        """The most sets of parameters that one request can hold."""
+    def most_queries(self) -> int:
+        """The most queries that one request can hold."""
 
-    def request(self, docs: Sequence[str], *turns: Params) -> Json: ...
+    def request(self, docs: Sequence[str], queries: Sequence[Params]) -> Json:
+        """A request that `by_place` has made."""
 
-    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
-        """For one of the request's sets of parameters: a row for each hit, and a column for each feature."""
-
-
-def place_of(hit: Json) -> int:
-    """Which of a logger's `docs` a hit is."""
-    return int(hit["_score"]) - 1
+    def values(self, hits: Sequence[Json], query: int) -> Matrix:
+        """The hits' values for the request's query with this number."""
 
 
-class NamedLogger:
-    """The plugin's values without the plugin, and faster than its own log."""
-
-    url_params = WITH_SCORES
-
-    def __init__(self, features: FeatureSet):
-        self.room = max(1, min(MOST_TURNS, MOST_NAMES // max(1, len(features))))
-        self._named = [NamedQueries(features, turn) for turn in range(self.room)]
-
-    def request(self, docs: Sequence[str], *turns: Params) -> Json:
-        filters = [self._named[turn].filter(params) for turn, params in enumerate(turns)]
-        return _lean({"bool": {"must": _numbered(docs), "filter": filters}}, docs)
-
-    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
-        return self._named[turn].values(hits)
-
-
-class PluginLogger:
-    """The plugin's own log of a set in its store."""
-
-    url_params: Mapping[str, str] = {}
-    room = 1
-
-    def __init__(self, features: FeatureSet, name: str, store: str | None):
-        self._features = features
-        self._names = {"featureset": name} | ({"store": store} if store else {})
-
-    def request(self, docs: Sequence[str], *turns: Params) -> Json:
-        (params,) = turns
-        sltr = {
-            **self._names,
-            "_name": "log",
-            "params": {name: params[name] for name in self._features.params},
-        }
-        spec = {"name": "log", "named_query": "log", "missing_as_zero": True}
-        query = {"bool": {"must": _numbered(docs), "filter": {"sltr": sltr}}}
-        return {**_lean(query, docs), "ext": {"ltr_log": {"log_specs": spec}}}
-
-    def values(self, hits: Sequence[Json], turn: int = 0) -> Matrix:
-        import numpy as np
-
-        width = len(self._features)
-        # "NaN" and "Infinity" come as text. A script's extra logging comes after the features.
-        rows = [
-            [float(entry["value"]) for entry in hit["fields"]["_ltrlog"][0]["log"][:width]] for hit in hits
-        ]
-        return np.array(rows, np.float32).reshape(len(hits), width)
-
-
-def logged(
-    logger: Logger,
-    params: Params,
-    docs: Sequence[str],
-    searches: Searches,
-    url_params: Mapping[str, str] = {},
-) -> tuple[list[str], Matrix]:
-    """Those of `docs` that the index has, in the same order, and their values."""
-    reply = searches.one(logger.request(docs, params), {**logger.url_params, **url_params}) if docs else None
-    hits = {docs[place_of(hit)]: hit for hit in hits_of(reply or {})}
-    found = [doc for doc in docs if doc in hits]
-    return found, logger.values([hits[doc] for doc in found])
+def log_values(logger: Logger, queries: Sequence[Pairs]) -> Steps[list[tuple[list[str], Matrix]]]:
+    """For each query, from one search: those of its documents that the index has, and their values."""
+    docs, hits = list(dict.fromkeys(doc for _, own in queries for doc in own)), dict[str, Json]()
+    request = logger.request(docs, [params for params, _ in queries])
+    for hit in (yield from hits_for(request, logger.url_params)) if docs else ():
+        if hits.setdefault(doc := docs[int(hit["_score"]) - 1], hit) is not hit:
+            raise ClusterError(f"two documents in the index have the id '{doc}', so a click names neither")
+    found = [[doc for doc in own if doc in hits] for _, own in queries]
+    return [(own, logger.values([hits[doc] for doc in own], at)) for at, own in enumerate(found)]
 
 
 def among(docs: Sequence[str]) -> Json:
+    """A query for the documents with these ids."""
     return {"ids": {"values": docs}}
 
 
-def _numbered(docs: Sequence[str]) -> Json:
-    """A query that gives each document its place as its score, with a clause for each bit.
+def by_place(docs: Sequence[str], filters: object) -> Json:
+    """A search that finds each document with its place in `docs` as its score, by a clause for each bit.
 
     To give a hit's id, the cluster would unpack the stored document, which costs as much as many features.
     """
-    places = {doc: place for place, doc in enumerate(docs, 1)}
     bits = [1 << bit for bit in range(len(docs).bit_length())]
-    clauses = [
-        {"constant_score": {"filter": among([doc for doc in places if places[doc] & bit]), "boost": bit}}
-        for bit in bits
-    ]
-    return {"bool": {"should": clauses}}
-
-
-def _lean(query: Json, docs: Sequence[str]) -> Json:
-    # Twice the size, so that an id which two indices of an alias hold cannot crowd out another.
+    with_bit = {bit: [doc for place, doc in enumerate(docs, 1) if place & bit] for bit in bits}
+    clauses = [{"constant_score": {"filter": among(with_bit[bit]), "boost": bit}} for bit in bits]
+    query = {"bool": {"must": {"bool": {"should": clauses}}, "filter": filters}}
+    # The size is doubled, so that an id which two indices of an alias hold cannot crowd out another.
     return {"query": query, "size": 2 * len(docs), "stored_fields": "_none_", "track_total_hits": False}

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from esltr.core.files import Json, digest
 from esltr.scoring import trees as forms
 from esltr.scoring.featureset import Feature, FeatureSet
 
 if TYPE_CHECKING:
-    import numpy as np
     import xgboost
-    from numpy.typing import NDArray
 
 
 type Matrix = NDArray[np.float32]

@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from filelock import FileLock
+
 from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.core.workspace import read_record, write_record
@@ -103,8 +105,6 @@ class Registry:
 
     @contextmanager
     def _changing(self) -> Iterator[State]:
-        from filelock import FileLock
-
         with FileLock(self.folder / ".lock"):
             state = self.state
             yield state

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.steps import hits_for
 from esltr.core.files import Json
 from esltr.scoring.loggers import among
-from esltr.scoring.rankers import hits_of
 
 LENGTH = 80
 WORDS_A_QUERY = 3
 
 
 def titles_of(docs: Sequence[str], searches: Searches) -> dict[str, str]:
-    reply = searches.one({"query": among(docs), "size": len(docs)}, {}) if docs else None
-    return {hit["_id"]: _title(hit) for hit in hits_of(reply or {})}
+    hits = searches.run(hits_for({"query": among(docs), "size": len(docs)})) if docs else []
+    return {hit["_id"]: _title(hit) for hit in hits}
 
 
 def likely_queries(count: int, searches: Searches) -> list[str]:
     """The first words of some titles, to try features on where there is no log."""
-    by_lot = {"function_score": {"random_score": {"seed": 0, "field": "_seq_no"}}}
-    hits = hits_of(searches.one({"query": by_lot, "size": count}, {}) or {})
+    at_random = {"function_score": {"random_score": {"seed": 0, "field": "_seq_no"}}}
+    hits = searches.run(hits_for({"query": at_random, "size": count}))
     return sorted({" ".join(_title(hit).split()[:WORDS_A_QUERY]) for hit in hits})
 
 

@@ -6,20 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.steps import Request, Steps, unless_too_long
 from esltr.core import progress
 from esltr.core.files import Json
-from esltr.scoring.loggers import Logger, among, logged
+from esltr.scoring.loggers import Logger, among, log_values
 from esltr.scoring.model import Matrix, Model
 from esltr.scoring.rankers import Ranker
-from esltr.scoring.scorers import Scorer
+from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params, SiteQuery
 
 MAX_DRIFT = 0.25
 """Ordinary changes to an index move BM25 by far less. Another engine or analyzer moves it by more."""
 TRIES = 3
-
-# Copies of a shard can differ in their term statistics, so both requests go to the same ones.
-_SAME_COPIES = {"preference": "esltr"}
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,14 @@ def verify(
     """Score the sample on the cluster. It has `query`, `params`, `docs`, and their `values` in training."""
     ranker = scorer.ranker(model, max(len(search["docs"]) for search in sample))
     errors, then, now = list[Matrix](), list[list[float]](), list[Matrix]()
+    nothing = list[str](), np.zeros((0, len(model.features)), np.float32), np.zeros(0, np.float32)
     with scorer.logger(model.features) as logger, progress.task("Verifying scores", len(sample)) as advance:
         for search in sample:
             params = site.params(search["query"], search["params"])
             # A write to the index between the two requests moves the scores, and is no fault.
             for _ in range(TRIES):
-                docs, values, error = _compare(model, params, search["docs"], logger, ranker, site, searches)
+                steps = _compare(ranker, model, logger, site.body(params), params, search["docs"])
+                docs, values, error = searches.run(unless_too_long(_on_same_copies(steps))) or nothing
                 if not error.any():
                     break
             errors.append(error)
@@ -73,24 +73,27 @@ def verify(
 
 
 def _compare(
-    model: Model,
-    params: Params,
-    docs: Sequence[str],
-    logger: Logger,
-    ranker: Ranker,
-    site: SiteQuery,
-    searches: Searches,
-) -> tuple[list[str], Matrix, Matrix]:
+    ranker: Ranker, model: Model, logger: Logger, body: Json, params: Params, docs: Sequence[str]
+) -> Steps[tuple[list[str], Matrix, Matrix]]:
     """The documents that the index has, their feature values, and how far off the score of each is."""
-    found, values = logged(logger, params, docs, searches, _SAME_COPIES)
-    body = site.body(params)
-    body["query"] = {"bool": {"filter": among(docs), "should": body["query"]}}
-    reply = searches.one(ranker.request(body, params, len(docs)), {**ranker.url_params, **_SAME_COPIES})
-    if not found or reply is None:
-        return [], values[:0], np.zeros(0, np.float32)
-    served = {hit["_id"]: hit["_score"] for hit in ranker.hits(reply, len(docs))}
+    ((found, values),) = yield from log_values(logger, [(params, docs)])
+    only_these = {**body, "query": {"bool": {"filter": among(docs), "should": body["query"]}}}
+    served = {
+        hit["_id"]: hit["_score"] for hit in (yield from ranker.rank(only_these, params, len(docs))).hits
+    }
     scores = np.array([served.get(doc, 0) for doc in found], np.float32)
-    return found, values, np.abs(scores - model.score(values))
+    return found, values, np.abs(scores - model.score(values)) if found else scores
+
+
+def _on_same_copies[Result](steps: Steps[Result]) -> Steps[Result]:
+    """Copies of a shard can differ in their term statistics, so all requests go to the same ones."""
+    try:
+        request = next(steps)
+        while True:
+            request = steps.send((yield Request(request.body, {**request.url_params, "preference": "esltr"})))
+    except StopIteration as end:
+        result: Result = end.value
+        return result
 
 
 def _drifted(model: Model, then: Matrix, now: Matrix) -> dict[str, float]:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import FEATURE_PREFIX, matrix_of, read_table
 from esltr.training.examples import chance, held_out
-from esltr.training.metrics import CUTOFF
+from esltr.training.metrics import discounts
 
 type Floats = NDArray[np.float64]
 
 TOPICS_A_FOLD = 10
-CLEAR_TREND = 3.0
+CLEAR_DIRECTION = 3.0
 """In standard errors."""
 
 
@@ -67,21 +67,21 @@ class Dataset:
         return Dataset(features, self.values[np.ix_(rows, columns)], self.relevance[rows], *per_search)  # type: ignore[arg-type]
 
     def ndcg(self, scores: NDArray[np.floating]) -> Floats:
-        """For each search, with its rows in the order of `scores`."""
+        """The nDCG of each search, with its rows in the order of `scores`."""
         ndcg: Floats = self._dcg(scores) / np.where(self._ideal > 0, self._ideal, np.inf)
         return ndcg
 
-    def trends(self) -> dict[str, int]:
-        """1 for a feature that, within searches, clearly rises with relevance; -1 if it falls."""
+    def directions(self) -> dict[str, int]:
+        """For each feature: 1 if within searches it clearly rises with relevance, -1 if it falls, else 0."""
         mean = np.bincount(self._search, self.relevance) / self.sizes
-        lead, trends = self.relevance - mean[self._search], {}
+        lead, directions = self.relevance - mean[self._search], {}
         for name, column in zip(self.features, self.values.T, strict=True):
             # Only each search's sign counts, so that no scale or outlier decides.
             centred = column - np.repeat(column[self.sizes.cumsum() - self.sizes], self.sizes)
             votes = np.sign(np.bincount(self._search, centred * lead))
-            clear = abs(votes.sum()) > CLEAR_TREND * np.sqrt(np.abs(votes).sum())
-            trends[name] = int(np.sign(votes.sum())) if clear else 0
-        return trends
+            clear = abs(votes.sum()) > CLEAR_DIRECTION * np.sqrt(np.abs(votes).sum())
+            directions[name] = int(np.sign(votes.sum())) if clear else 0
+        return directions
 
     @cached_property
     def _ideal(self) -> Floats:
@@ -93,9 +93,9 @@ class Dataset:
 
     @cached_property
     def _discount(self) -> Floats:
-        place = np.arange(len(self.relevance)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
-        discount: Floats = np.where(place < CUTOFF, 1 / np.log2(place + 2), 0)
-        return discount
+        return discounts(
+            np.arange(len(self.relevance)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
+        )
 
     def _dcg(self, scores: NDArray[np.floating]) -> Floats:
         gains = self.relevance[np.lexsort((-scores, self._search))]
@@ -112,8 +112,8 @@ def _folds(table: pa.Table, query: NDArray[np.int32], settings: TrainingSettings
     topics, topic = np.unique(table["doc"].take(best).to_pylist(), return_inverse=True)
     if len(topics) < TOPICS_A_FOLD * settings.folds:
         topics, topic = np.unique(table["query"].take(best).to_pylist(), return_inverse=True)
-    turn = chance(topics.tolist(), "fold", settings.seed).argsort(kind="stable").argsort()
-    return turn[topic] % settings.folds
+    shuffled = chance(topics.tolist(), "fold", settings.seed).argsort(kind="stable").argsort()
+    return shuffled[topic] % settings.folds
 
 
 @dataclass(frozen=True)

@@ -62,27 +62,27 @@ def sampled(examples: pa.Table, settings: TrainingSettings) -> pa.Table:
     if len(queries) <= settings.max_queries:
         return examples
     band = np.log2(queries["searches"].to_numpy()).astype(int)
-    lot = chance(queries["query"].to_pylist(), "sample", settings.seed)
-    order = np.lexsort((lot, band))
-    turn = np.arange(len(order)) - np.searchsorted(band[order], band[order])
-    chosen = order[np.argsort(turn, kind="stable")[: settings.max_queries]]
+    draw = chance(queries["query"].to_pylist(), "sample", settings.seed)
+    order = np.lexsort((draw, band))
+    order_in_band = np.arange(len(order)) - np.searchsorted(band[order], band[order])
+    chosen = order[np.argsort(order_in_band, kind="stable")[: settings.max_queries]]
     return examples.filter(pc.field("query").isin(queries["query"].take(chosen)))
 
 
 def held_out(examples: pa.Table, settings: TrainingSettings) -> set[str]:
-    """The queries that training never sees: those that first came on the latest days, and others by lot.
+    """The queries that training never sees: those that first came on the latest days, and others at random.
 
-    New queries are mostly rare, and their labels too thin to judge by, so they are at most half. The lot
+    New queries are mostly rare, and their labels too thin to judge by, so they are at most half. The draw
     depends on the query alone, so a query stays on its side as the log grows.
     """
     queries = _queries(examples)
     texts = queries["query"].to_pylist()
-    lot, count = chance(texts, "holdout", settings.seed), round(len(texts) * settings.holdout)
+    draw, count = chance(texts, "holdout", settings.seed), round(len(texts) * settings.holdout)
     day = queries["first_seen"].cast(pa.date32()).cast(pa.int32()).fill_null(0).to_numpy()
     if day.any():
-        latest = np.lexsort((lot, -day))[: count // 2]
-        lot[latest[day.max() - day[latest] < settings.holdout * np.ptp(day[day > 0])]] = -1
-    return {texts[number] for number in lot.argsort(kind="stable")[:count]}
+        latest = np.lexsort((draw, -day))[: count // 2]
+        draw[latest[day.max() - day[latest] < settings.holdout * np.ptp(day[day > 0])]] = -1
+    return {texts[number] for number in draw.argsort(kind="stable")[:count]}
 
 
 def sample_of(table: pa.Table, features: Sequence[str]) -> list[Json]:

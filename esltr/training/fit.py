@@ -15,7 +15,7 @@ from esltr.training.dataset import Dataset, Floats, TrainingData
 LEVELS = 30
 """XGBoost takes only whole grades, so relevance is rounded to this many steps. Gain is linear in them."""
 STEP, PATIENCE = 10, 8
-"""Trees between looks at the held-back fold, and the looks without progress after which a fit stops."""
+"""The held-back fold is scored every STEP trees. A fit stops after PATIENCE such checkpoints without gain."""
 ROWS_A_THREAD = 150_000
 
 DEFAULTS: Json = {
@@ -38,19 +38,21 @@ _FIXED: Json = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
+    """What to fit: the features, the number of trees and XGBoost's parameters."""
+
     features: tuple[str, ...]
     trees: int
     params: Json = field(default_factory=DEFAULTS.copy)
-    trends: Mapping[str, int] = field(default_factory=dict)
+    directions: Mapping[str, int] = field(default_factory=dict)
     """1 for a feature that may only raise the score as it grows, and -1 for one that may only lower it."""
 
 
 @dataclass(frozen=True)
 class Validation:
-    """How a recipe did on the searches of one or more held-back folds."""
+    """How a model did on the searches of one or more held-back folds."""
 
-    recipe: Recipe
+    spec: ModelSpec
     ndcg: Floats
     """A row for every STEP trees, and a column for each search."""
     weights: Floats
@@ -60,11 +62,13 @@ class Validation:
 
     @classmethod
     def joined(cls, folds: Sequence[Validation]) -> Validation:
-        looks = max(len(fold.ndcg) for fold in folds)
-        ndcg = np.hstack([np.pad(fold.ndcg, ((0, looks - len(fold.ndcg)), (0, 0)), "edge") for fold in folds])
-        recipe = folds[0].recipe
-        gains = {name: sum(fold.gains.get(name, 0) for fold in folds) for name in recipe.features}
-        return cls(recipe, ndcg, np.concatenate([fold.weights for fold in folds]), gains)
+        checkpoints = max(len(fold.ndcg) for fold in folds)
+        ndcg = np.hstack(
+            [np.pad(fold.ndcg, ((0, checkpoints - len(fold.ndcg)), (0, 0)), "edge") for fold in folds]
+        )
+        spec = folds[0].spec
+        gains = {name: sum(fold.gains.get(name, 0) for fold in folds) for name in spec.features}
+        return cls(spec, ndcg, np.concatenate([fold.weights for fold in folds]), gains)
 
     @property
     def curve(self) -> Floats:
@@ -75,8 +79,8 @@ class Validation:
     def score(self) -> float:
         return float(self.curve.max())
 
-    def trees_at(self, look: int) -> int:
-        return min((look + 1) * STEP, self.recipe.trees)
+    def trees_at(self, checkpoint: int) -> int:
+        return min((checkpoint + 1) * STEP, self.spec.trees)
 
     def lead_over(self, other: Validation) -> tuple[float, float]:
         """The mean gain in nDCG, each at its best, and the standard error of that."""
@@ -92,15 +96,15 @@ class Trainer:
     data: TrainingData
     scheduler: str | None = None
 
-    def validate(self, recipes: Sequence[Recipe], folds: Sequence[int] | None = None) -> list[Validation]:
+    def validate(self, specs: Sequence[ModelSpec], folds: Sequence[int] | None = None) -> list[Validation]:
         folds = folds or range(self.data.settings.folds)
-        tasks = [(self.data, recipe, fold) for recipe in recipes for fold in folds]
+        tasks = [(self.data, spec, fold) for spec in specs for fold in folds]
         done = list(map_tasks(_validate, tasks, self.scheduler))
         return [Validation.joined(done[at : at + len(folds)]) for at in range(0, len(done), len(folds))]
 
-    def fit(self, recipe: Recipe) -> xgboost.Booster:
+    def fit(self, spec: ModelSpec) -> xgboost.Booster:
         """The model of all the training queries. It knows its features as f0, f1 and so on."""
-        (saved,) = map_tasks(_fit, [(self.data, recipe)], self.scheduler)
+        (saved,) = map_tasks(_fit, [(self.data, spec)], self.scheduler)
         return xgboost.Booster({"nthread": 1}, model_file=saved)
 
 
@@ -108,36 +112,36 @@ def dump_of(booster: xgboost.Booster) -> list[Json]:
     return [orjson.loads(tree) for tree in booster.get_dump(with_stats=True, dump_format="json")]
 
 
-def _validate(task: tuple[TrainingData, Recipe, int]) -> Validation:
-    data, recipe, fold = task
+def _validate(task: tuple[TrainingData, ModelSpec, int]) -> Validation:
+    data, spec, fold = task
     whole = data.load()
-    rows = _rows(whole.part(whole.folds != fold, recipe.features), 1)
-    unseen = whole.part(whole.folds == fold, recipe.features)
+    rows = _rows(whole.part(whole.folds != fold, spec.features), 1)
+    unseen = whole.part(whole.folds == fold, spec.features)
     unseen_rows = xgboost.DMatrix(unseen.values, nthread=1)
-    booster = xgboost.Booster(_params(recipe, data, 1), [rows, unseen_rows])
-    looks: list[Floats] = []
-    for tree in range(1, recipe.trees + 1):
+    booster = xgboost.Booster(_params(spec, data, 1), [rows, unseen_rows])
+    checkpoints: list[Floats] = []
+    for tree in range(1, spec.trees + 1):
         booster.update(rows, tree - 1)
-        if tree % STEP == 0 or tree == recipe.trees:
-            looks.append(unseen.ndcg(booster.predict(unseen_rows)))
-            if len(looks) - np.argmax(np.array(looks) @ unseen.weights) > PATIENCE:
+        if tree % STEP == 0 or tree == spec.trees:
+            checkpoints.append(unseen.ndcg(booster.predict(unseen_rows)))
+            if len(checkpoints) - np.argmax(np.array(checkpoints) @ unseen.weights) > PATIENCE:
                 break
     gains = booster.get_score(importance_type="total_gain")
     return Validation(
-        recipe,
-        np.array(looks),
+        spec,
+        np.array(checkpoints),
         unseen.weights,
-        {recipe.features[int(key[1:])]: float(np.sum(gain)) for key, gain in gains.items()},
+        {spec.features[int(key[1:])]: float(np.sum(gain)) for key, gain in gains.items()},
     )
 
 
-def _fit(task: tuple[TrainingData, Recipe]) -> bytearray:
-    data, recipe = task
+def _fit(task: tuple[TrainingData, ModelSpec]) -> bytearray:
+    data, spec = task
     whole = data.load()
     # On few rows, threads spend longer waiting for each other than they save.
     threads = min(1 + len(whole.values) // ROWS_A_THREAD, os.cpu_count() or 1)
-    rows = _rows(whole.part(whole.folds >= 0, recipe.features), threads)
-    return xgboost.train(_params(recipe, data, threads), rows, recipe.trees).save_raw()
+    rows = _rows(whole.part(whole.folds >= 0, spec.features), threads)
+    return xgboost.train(_params(spec, data, threads), rows, spec.trees).save_raw()
 
 
 def _rows(dataset: Dataset, threads: int) -> xgboost.DMatrix:
@@ -148,6 +152,6 @@ def _rows(dataset: Dataset, threads: int) -> xgboost.DMatrix:
     )
 
 
-def _params(recipe: Recipe, data: TrainingData, threads: int) -> Json:
-    trends = {"monotone_constraints": tuple(recipe.trends.get(name, 0) for name in recipe.features)}
-    return {**_FIXED, **recipe.params, **trends, "seed": data.settings.seed, "nthread": threads}
+def _params(spec: ModelSpec, data: TrainingData, threads: int) -> Json:
+    directions = {"monotone_constraints": tuple(spec.directions.get(name, 0) for name in spec.features)}
+    return {**_FIXED, **spec.params, **directions, "seed": data.settings.seed, "nthread": threads}

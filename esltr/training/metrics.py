@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 CUTOFF = 10
 
@@ -20,10 +21,10 @@ class Judged:
     condensed: bool = False
     """Whether documents without a judgment are passed over (Sakai 2007), and not taken for irrelevant."""
 
-    def ndcg(self, hits: Sequence[str], cutoff: int = CUTOFF) -> float:
+    def ndcg(self, hits: Sequence[str]) -> float:
         """The sum of gain / log2(1 + rank), as a share of the best possible. Gain is linear in the grade."""
-        ideal = _dcg(sorted(self.gains.values(), reverse=True)[:cutoff])
-        return _dcg(self._gains_of(hits)[:cutoff]) / ideal if ideal else 0.0
+        ideal = _dcg(sorted(self.gains.values(), reverse=True)[:CUTOFF])
+        return _dcg(self._gains_of(hits)[:CUTOFF]) / ideal if ideal else 0.0
 
     def reciprocal_rank(self, hits: Sequence[str]) -> float:
         return next((1 / rank for rank in self._relevant_ranks(hits)), 0.0)
@@ -53,8 +54,6 @@ class Difference:
 
     @classmethod
     def between(cls, one: NDArray[np.float64], other: NDArray[np.float64]) -> Difference:
-        from scipy.special import stdtrit
-
         gaps = one - other
         delta, counts = float(gaps.mean()), (int(each.sum()) for each in (gaps > 0, gaps == 0, gaps < 0))
         if len(gaps) < 2:
@@ -64,4 +63,10 @@ class Difference:
 
 
 def _dcg(gains: Sequence[float]) -> float:
-    return sum(max(gain, 0) / math.log2(1 + rank) for rank, gain in enumerate(gains, 1))
+    return float(np.maximum(gains, 0) @ discounts(np.arange(len(gains))))
+
+
+def discounts(places: NDArray[np.int64]) -> NDArray[np.float64]:
+    """What nDCG counts a gain for at each place, from 0: 1 / log2(1 + rank) down to the cutoff."""
+    found: NDArray[np.float64] = np.where(places < CUTOFF, 1 / np.log2(places + 2), 0)
+    return found

@@ -14,7 +14,7 @@ from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.model import Model
 from esltr.training import select
 from esltr.training.dataset import Dataset
-from esltr.training.fit import Recipe, Trainer, Validation, dump_of
+from esltr.training.fit import ModelSpec, Trainer, Validation, dump_of
 from esltr.training.tune import tune
 
 MIN_QUERIES_A_FOLD = 2
@@ -39,22 +39,22 @@ def train(trainer: Trainer, features: FeatureSet, added_ms: Callable[[Model], fl
     """`added_ms` measures a model on the cluster, and is called only where there is a latency budget."""
     dataset, settings = trainer.data.load(), trainer.data.settings
     varying = _varying(dataset, settings.folds)
-    trends = dataset.trends() if settings.monotone else {}
+    directions = dataset.directions() if settings.monotone else {}
     with progress.task("Training"):
-        (best,) = trainer.validate([Recipe(varying, settings.max_trees, trends=trends)])
+        (best,) = trainer.validate([ModelSpec(varying, settings.max_trees, directions=directions)])
     if settings.select_features:
         with progress.task("Choosing features"):
-            best = select.paying_features(trainer, best)
+            best = select.useful_features(trainer, best)
     tuned = tune(trainer, best)
-    recipe, score = select.stopped_early(tuned.best)
+    spec, score = select.stopped_early(tuned.best)
     with progress.task("Training the final model"):
-        model, importance = _fit(trainer, recipe, features)
+        model, importance = _fit(trainer, spec, features)
         took = added_ms(model) if settings.latency_budget else None
         if took is not None and settings.latency_budget and took > settings.latency_budget:
             model, importance, score, took = _within(
                 settings.latency_budget, trainer, tuned.best, features, added_ms
             )
-    return Trained(model, recipe.params, score, importance, tuned.trials, tuned.cut_short, took)
+    return Trained(model, spec.params, score, importance, tuned.trials, tuned.cut_short, took)
 
 
 def _within(
@@ -66,14 +66,12 @@ def _within(
 ) -> tuple[Model, dict[str, float], float, float]:
     """Try smaller models from the best down, but none that has all that a slow one has."""
     slow, fastest = [select.stopped_early(best)[0]], float("inf")
-    for recipe, score in select.cheaper(trainer, best):
-        if not any(
-            recipe.trees >= each.trees and set(recipe.features) >= set(each.features) for each in slow
-        ):
-            model, importance = _fit(trainer, recipe, features)
+    for spec, score in select.cheaper(trainer, best):
+        if not any(spec.trees >= each.trees and set(spec.features) >= set(each.features) for each in slow):
+            model, importance = _fit(trainer, spec, features)
             if (took := added_ms(model)) <= budget:
                 return model, importance, score, took
-            slow.append(recipe)
+            slow.append(spec)
             fastest = min(fastest, took)
     least = f": the smallest adds {fastest:.1f} ms" if fastest < float("inf") else ""
     raise InputError(f"no model fits in {budget:g} ms{least}. Raise the latency budget")
@@ -91,13 +89,13 @@ def _varying(dataset: Dataset, folds: int) -> tuple[str, ...]:
     return tuple(name for name, kept in zip(dataset.features, varies, strict=True) if kept)
 
 
-def _fit(trainer: Trainer, recipe: Recipe, features: FeatureSet) -> tuple[Model, dict[str, float]]:
-    booster = trainer.fit(recipe)
-    names = {f"f{place}": name for place, name in enumerate(recipe.features)}
+def _fit(trainer: Trainer, spec: ModelSpec, features: FeatureSet) -> tuple[Model, dict[str, float]]:
+    booster = trainer.fit(spec)
+    names = {f"f{place}": name for place, name in enumerate(spec.features)}
     model = Model.of([forms.from_dump(tree, names) for tree in dump_of(booster)], features)
     if not len(model.features):
         raise InputError("the labels tell no documents apart by these features. Collect more of the log")
-    _check_export(model, booster, recipe, trainer.data.load())
+    _check_export(model, booster, spec, trainer.data.load())
     gains = {
         names[column]: float(np.sum(gain))
         for column, gain in booster.get_score(importance_type="total_gain").items()
@@ -107,12 +105,12 @@ def _fit(trainer: Trainer, recipe: Recipe, features: FeatureSet) -> tuple[Model,
     }
 
 
-def _check_export(model: Model, booster: xgboost.Booster, recipe: Recipe, dataset: Dataset) -> None:
+def _check_export(model: Model, booster: xgboost.Booster, spec: ModelSpec, dataset: Dataset) -> None:
     """From here on the exported trees stand for XGBoost, so they must give its scores to the last bit."""
     rows = dataset.values[:: 1 + len(dataset.values) // CHECKED_ROWS]
     theirs, ours = (
         rows[:, [dataset.features.index(name) for name in names]]
-        for names in (recipe.features, model.features.names)
+        for names in (spec.features, model.features.names)
     )
     expected = booster.inplace_predict(theirs, validate_features=False) + np.float32(model.trees[-1]["leaf"])
     if not np.array_equal(expected, model.score(ours)):

@@ -36,7 +36,7 @@ def tune(trainer: Trainer, start: Validation) -> Tuned:
     The number of trials comes from the data's size and not from the clock, so that the same seed gives the
     same model. The clock only ends the search on a machine that is slower than the plan allows for.
     """
-    settings, recipe = trainer.data.settings, start.recipe
+    settings, spec = trainer.data.settings, start.spec
     rounds = _rounds(len(trainer.data.load().values), start, settings.folds, settings.tune_seconds)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=2 * TRIALS_A_ROUND)
@@ -45,8 +45,8 @@ def tune(trainer: Trainer, start: Validation) -> Tuned:
     with progress.task("Tuning", rounds) as advance:
         while done < rounds and time.monotonic() < deadline:
             trials = [study.ask(_SPACE) for _ in range(TRIALS_A_ROUND)]
-            recipes = [replace(recipe, params=recipe.params | trial.params) for trial in trials]
-            firsts = trainer.validate(recipes, [0])
+            specs = [replace(spec, params=spec.params | trial.params) for trial in trials]
+            firsts = trainer.validate(specs, [0])
             for trial, first in zip(trials, firsts, strict=True):
                 study.tell(trial, first.score)
             whole = _halved(trainer, firsts)
@@ -62,13 +62,13 @@ def _halved(trainer: Trainer, field: list[Validation]) -> Validation:
     """Give each further fold to the better half of those that are left."""
     for fold in range(1, trainer.data.settings.folds):
         field = sorted(field, key=lambda each: -each.score)[: max(1, len(field) // 2)]
-        more = trainer.validate([each.recipe for each in field], [fold])
+        more = trainer.validate([each.spec for each in field], [fold])
         field = [Validation.joined(pair) for pair in zip(field, more, strict=True)]
     return max(field, key=lambda each: each.score)
 
 
 def _rounds(rows: int, start: Validation, folds: int, seconds: float) -> int:
     trees = start.trees_at(len(start.ndcg) - 1)
-    a_fit = trees * (SECONDS_A_TREE + rows * len(start.recipe.features) * SECONDS_A_CELL)
+    a_fit = trees * (SECONDS_A_TREE + rows * len(start.spec.features) * SECONDS_A_CELL)
     fits = sum(max(1, TRIALS_A_ROUND >> fold) for fold in range(folds))
     return min(int(seconds / (a_fit * fits)), MAX_TRIALS // TRIALS_A_ROUND)

@@ -14,6 +14,7 @@ from esltr.calibration.mcrank import mcrank
 from esltr.cli import main
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.commands.calibrate import calibration_is_current
 from esltr.core.errors import InputError
 from esltr.sandbox import collection
 from scripts.convert_trec_session import convert
@@ -131,9 +132,9 @@ def test_a_project_s_judgments_go_on_the_scale_of_its_labels(tmp_path):
     config = {"cluster": "http://localhost:9200", "index": "a", "query": {"match_all": {}}, "featureset": "a"}
     files = {"clicks": log.name, "judgments": grades.name}
     project = esltr.Project(save(tmp_path / "esltr.yaml", json.dumps(config | files)))
-    assert not project.calibration_is_current()
+    assert not calibration_is_current(project)
     project.calibrate(use_index=False)
-    assert project.calibration_is_current()
+    assert calibration_is_current(project)
     graded, labels = pq.read_table(project.workspace.graded), pq.read_table(project.label().output)
     scale = dict(zip(graded["grade"].to_pylist(), graded["relevance"].to_pylist(), strict=True))
     assert (np.diff([scale[grade] for grade in range(11)]) > 0).all(), "though the curve falls at its end"

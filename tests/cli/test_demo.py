@@ -50,7 +50,7 @@ def test_every_stage_runs_on_real_clicks(opensearch, data, tmp_path):
     assert ran.calibrate and ran.deploy.verified_rows > 500
     assert ran.evaluate.queries > 30
     project.model_promote(ran.model)
-    with project.serving(port=0) as gateway:
-        project.simulate(searches=200, gateway=gateway)
+    with project.serve(port=0) as served:
+        project.simulate(searches=200, gateway=served.url)
     assert len(project.report().comparisons) == 3
     assert project.report(tmp_path / "searches.jsonl").comparisons == []

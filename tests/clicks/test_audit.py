@@ -8,6 +8,7 @@ from esltr import Project
 from esltr.cli.labels import show_audit
 from esltr.clicks.audit import audit
 from esltr.clicks.cleaning import Rules
+from esltr.commands.check import audit_clicks
 from esltr.core.settings.labels import LabelSettings
 from esltr.logs.read import open_log
 from scripts.click_logs import World
@@ -80,6 +81,6 @@ def test_ids_are_looked_up_in_a_real_index(engine, tmp_path):
         "featureset": "none",
     }
     project = Project(save(tmp_path / "esltr.yaml", json.dumps(config | {"clicks": "log.jsonl"})))
-    assert project.audit_clicks().missing_ids == hits[3:]
+    assert audit_clicks(project).missing_ids == hits[3:]
     cluster.request("DELETE", "/test-clicks-audit")
-    assert project.audit_clicks().checked_ids == 0
+    assert audit_clicks(project).checked_ids == 0

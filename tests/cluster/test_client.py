@@ -3,9 +3,12 @@
 import elasticsearch as official
 import pytest
 
+from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster, path_of
 from esltr.cluster.endpoint import Endpoint
+from esltr.cluster.steps import hits_for
 from esltr.core.errors import ClusterError, InputError
+from esltr.core.settings.training import LoggingSettings
 from tests.servers import loopback
 from tests.servers.launch import free_port
 
@@ -44,13 +47,19 @@ def test_an_id_stays_one_segment_of_the_path(cluster):
     assert cluster.request("GET", path_of(INDEX, "_doc", "a/3 ?#"))["_source"]["votes"] == 3
 
 
-def test_msearch_keeps_the_order(cluster):
-    replies = cluster.msearch(INDEX, [{"query": {"term": {"votes": n}}} for n in (4, 2, 9)])
-    assert [reply["hits"]["hits"][0]["_source"]["votes"] for reply in replies] == [4, 2, 9]
-    assert cluster.msearch(INDEX, []) == []
+def together(cluster, index, *bodies):
+    searches = Searches(cluster, index, LoggingSettings(threads=1))
+    with searches.each([hits_for(body) for body in bodies]) as each:
+        return list(each)
 
 
-@pytest.mark.parametrize("send", [Cluster.search, lambda c, index, body: c.msearch(index, [body])])
+def test_searches_in_a_batch_keep_their_order(cluster):
+    found = together(cluster, INDEX, *({"query": {"term": {"votes": n}}} for n in (4, 2, 9)))
+    assert [hits[0]["_source"]["votes"] for hits in found] == [4, 2, 9]
+    assert together(cluster, INDEX) == []
+
+
+@pytest.mark.parametrize("send", [Cluster.search, lambda c, index, body: together(c, index, {}, body)])
 @pytest.mark.parametrize(
     ("index", "query", "cause"),
     [
@@ -70,7 +79,7 @@ def test_a_path_prefix_is_kept(cluster):
     def strip_prefix(request):
         assert request.target.startswith("/search/eu/")
         inner = loopback.Request(request.method, request.target[10:], request.headers, request.body)
-        return loopback.forward(inner, cluster.endpoint.url)
+        return loopback.forward(inner, cluster.endpoint.address)
 
     with loopback.serving(strip_prefix) as url:
         behind = Cluster(Endpoint.from_environment(f"{url}/search/eu/"))
@@ -78,11 +87,11 @@ def test_a_path_prefix_is_kept(cluster):
         assert behind.search(INDEX, {})["hits"]["total"]["value"] == 12
 
 
-def test_a_ready_official_client_carries_the_requests(elasticsearch):
-    cluster = Cluster(Endpoint("http://127.0.0.1:1"), official.Elasticsearch(elasticsearch))
-    assert cluster.server == Cluster(Endpoint(elasticsearch)).server
+def test_a_ready_official_client_carries_the_requests(engine):
+    cluster = Cluster(Endpoint("http://127.0.0.1:1"), official.Elasticsearch(engine))
+    assert cluster.server == Cluster(Endpoint(engine)).server
     with pytest.raises(ClusterError, match="no such index"):
-        cluster.msearch("test-no-such-index", [{}])
+        cluster.search("test-no-such-index", {})
     assert cluster.request("GET", "/test-no-such-index", allow=(404,)) is None
 
 
@@ -104,6 +113,11 @@ class TestTlsAndPassword:
 
     def test_the_right_ones_are_let_in(self, secured):
         assert self.ask(secured.url).engine == "elasticsearch"
+
+    def test_a_ready_client_brings_its_own_credentials(self, secured, monkeypatch):
+        signed_in = {"basic_auth": (secured.user, secured.password), "ca_certs": str(secured.ca_file)}
+        client = official.Elasticsearch(secured.url, **signed_in)
+        assert Cluster(Endpoint("http://127.0.0.1:1"), client).server.engine == "elasticsearch"
 
     def test_an_unknown_authority_is_refused(self, secured, monkeypatch):
         monkeypatch.delenv("ESLTR_CA_FILE")

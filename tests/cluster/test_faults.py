@@ -1,14 +1,19 @@
 """The client against a server that fails on cue."""
 
+import base64
 import json
 from contextlib import contextmanager
 
 import pytest
 
+from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.cluster.steps import hits_for
 from esltr.core.errors import ClusterError, InputError
+from esltr.core.settings.training import LoggingSettings
 from tests.servers import loopback
+from tests.servers.launch import free_port
 
 JSON = {"content-type": "application/json"}
 BUSY = {"error": {"type": "rejected_execution_exception", "reason": "queue is full"}, "status": 429}
@@ -49,10 +54,32 @@ def test_a_lost_link_is_tried_again_once_the_cluster_has_answered():
 
 
 def test_only_the_searches_pushed_back_are_sent_again():
-    first, second = {"responses": [{"n": 0}, BUSY, {"n": 2}]}, {"responses": [{"n": 1}]}
-    with answering((200, first), (200, second)) as (cluster, requests):
-        assert cluster.msearch("films", [{"from": n} for n in range(3)]) == [{"n": n} for n in range(3)]
-    assert requests[1].body.splitlines()[1:] == [b'{"from":1}']
+    first, second, third = ({"hits": {"hits": [n]}} for n in range(3))
+    with answering((200, {"responses": [first, BUSY, third]}), (429, BUSY), (200, second)) as (
+        cluster,
+        requests,
+    ):
+        searches = Searches(cluster, "films", LoggingSettings(threads=1))
+        with searches.each([hits_for({"from": n}) for n in range(3)]) as each:
+            assert list(each) == [[0], [1], [2]]
+    assert [request.body for request in requests[1:]] == [b'{"from":1}'] * 2
+
+
+def test_a_node_that_is_down_from_the_start_is_passed_over():
+    with loopback.serving(lambda request: (200, JSON, b"{}")) as url:
+        cluster = Cluster(Endpoint((f"http://127.0.0.1:{free_port()}", url)), pauses=())
+        assert [cluster.request("GET", "/") for _ in range(4)] == [{}] * 4
+
+
+def test_a_cloud_id_names_its_deployment():
+    cloud_id = "shop:" + base64.b64encode(b"cloud.example:9243$0123abcd$kibana").decode()
+    assert Cluster(Endpoint.from_environment(cloud_id)).nodes == ["https://0123abcd.cloud.example:9243"]
+
+
+@pytest.mark.parametrize("address", ["localhost:9200", "shop:bm90aGluZw==", (), ("http://a", "https://b")])
+def test_an_address_that_is_neither_urls_nor_a_cloud_id_is_refused(address):
+    with pytest.raises(InputError, match="cluster: this should be"):
+        Endpoint.from_environment(address)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class KillsOnce(distributed.WorkerPlugin):
 
 
 def test_the_results_are_the_local_ones_though_workers_die(elasticsearch, tmp_path, monkeypatch):
-    monkeypatch.setattr("esltr.project.features.QUERIES_A_TASK", 60)
+    monkeypatch.setattr("esltr.commands.log.QUERIES_A_TASK", 60)
     here, there, killed, stock = (
         tmp_path / "here",
         tmp_path / "there",

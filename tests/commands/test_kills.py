@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from esltr import Project
-from esltr.cluster.store import Store
 from esltr.core.tables import read_table
 from esltr.features import cache
+from esltr.scoring.plugin.store import Store
 from tests.commands import films
 
 

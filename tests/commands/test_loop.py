@@ -9,8 +9,9 @@ import pytest
 import xgboost
 
 from esltr import EsltrError
+from esltr.cluster.steps import hits_for
+from esltr.commands.log import feature_values
 from esltr.core.tables import matrix_of, read_table
-from esltr.scoring.rankers import hits_of
 from tests.commands import films
 from tests.commands.films import match, number
 
@@ -28,7 +29,7 @@ def project(ran):
 
 def values_of(project, query, docs, names):
     pairs = pa.table({"query": [query] * len(docs), "doc": docs})
-    return matrix_of(project.feature_values(pairs).table, names)
+    return matrix_of(feature_values(project, pairs).table, names)
 
 
 def test_the_model_beats_bm25_on_held_out_queries(ran, scored):
@@ -73,7 +74,7 @@ def test_logged_values_are_each_querys_own_score(project):
         alone = {
             "bool": {"must": feature.query.render({"keywords": query}), "filter": {"ids": {"values": docs}}}
         }
-        scores = {hit["_id"]: hit["_score"] for hit in hits_of(project.searches.one({"query": alone}, {}))}
+        scores = {hit["_id"]: hit["_score"] for hit in project.searches.run(hits_for({"query": alone}))}
         assert column.tolist() == pytest.approx([scores.get(doc, 0) for doc in docs], rel=1e-6), feature.name
 
 
@@ -142,7 +143,7 @@ def test_a_parameter_reaches_logging_and_ranking_alike(project, tmp_path):
     pairs = pa.table(
         {"query": ["love"] * 2, "doc": [top] * 2, "params": ['{"likes":"comedy"}', '{"likes":"x"}']}
     )
-    assert matrix_of(copy.feature_values(pairs).table, ["liked"]).tolist() == [[1], [0]]
+    assert matrix_of(feature_values(copy, pairs).table, ["liked"]).tolist() == [[1], [0]]
 
 
 def test_check_finds_what_the_cluster_takes_without_a_word(project, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 import xgboost
 
 from esltr import EsltrError
+from esltr.commands.log import feature_values
 from esltr.core.tables import matrix_of, read_table
 from esltr.scoring.model import Model
 from tests.commands import films
@@ -92,8 +93,8 @@ def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, 
     imported = project.model_import(file, absent=absent if absent == "missing" else None)
     assert imported.absent == absent
     found = project.search("the love man", imported.model, 100).results[0]
-    logged = project.feature_values(
-        pa.table({"query": ["the love man"] * len(found.hits), "doc": found.hits})
+    logged = feature_values(
+        project, pa.table({"query": ["the love man"] * len(found.hits), "doc": found.hits})
     )
     theirs = booster.inplace_predict(as_trained(matrix_of(logged.table, names)))
     assert np.ptp(theirs) > 0.05
@@ -101,10 +102,10 @@ def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, 
 
 
 def test_a_latency_budget_gives_the_best_model_that_fits(project, monkeypatch):
-    def cost(model, sample):
+    def cost(project, model, sample):
         return float(len(model.features))
 
-    monkeypatch.setattr(project, "_added_ms", cost)
+    monkeypatch.setattr("esltr.commands.train._added_ms", cost)
     free, bound = project.train(), project.train(latency_budget=2)
     assert len(free.importance) > 2 >= bound.added_ms == len(bound.importance)
     assert "reviews" in bound.importance

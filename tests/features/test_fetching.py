@@ -8,12 +8,13 @@ import pytest
 
 from esltr import EsltrError, Project
 from esltr.cluster.batches import Searches
+from esltr.commands.log import feature_values
 from esltr.core import progress
 from esltr.core.tables import matrix_of
 from esltr.features import cache
 from esltr.features.files import write_featureset
-from esltr.scoring import loggers
 from esltr.scoring.featureset import Feature, FeatureSet
+from esltr.scoring.local import named
 from tests.gateway import shop
 
 INDEX = "test-fetching"
@@ -46,18 +47,18 @@ def logged(url, folder, queries, index=INDEX, features=shop.FEATURES):
         for number, query in enumerate(queries)
         for doc in ["gone", *(f"{doc:03}" for doc in range(10 * number, 10 * number + 25))]
     ]
-    return project.feature_values(pa.Table.from_pylist(pairs))
+    return feature_values(project, pa.Table.from_pylist(pairs))
 
 
 def test_shared_searches_are_fewer_and_give_the_same_values(url, tmp_path, monkeypatch):
     monkeypatch.setattr(Searches, "one_by_one", lambda *_: True)
-    sizes, request = [], loggers.NamedLogger.request
+    sizes, request = [], named.NamedLogger.request
     monkeypatch.setattr(
-        loggers.NamedLogger, "request", lambda *given: sizes.append(len(given) - 2) or request(*given)
+        named.NamedLogger, "request", lambda *given: sizes.append(len(given[2])) or request(*given)
     )
     shared = logged(url, tmp_path / "shared", QUERIES)
-    assert max(sizes) == loggers.MOST_TURNS
-    monkeypatch.setattr(loggers, "MOST_TURNS", 1)
+    assert max(sizes) == named.MOST_QUERIES
+    monkeypatch.setattr(named, "MOST_QUERIES", 1)
     alone = logged(url, tmp_path / "alone", QUERIES)
     assert shared == alone
     assert (len(shared.table), shared.missing_docs) == (25 * len(QUERIES), len(QUERIES))

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from esltr import Project
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.commands.serve import setup_of
 from esltr.core.yamlfile import to_yaml
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model
@@ -82,7 +83,7 @@ def project(folder, url, index, scorer, gateway=(), promote=True, **config):
 
 def sessions_by_group(opened, each=40):
     """Names of sessions that fall in each group."""
-    experiment = opened._setup().experiment
+    experiment = setup_of(opened).experiment
     found = {group.name: [] for group in experiment.groups}
     for number in range(each * len(found) * 4):
         found[experiment.assign(f"s{number}")[0].name].append(f"s{number}")

@@ -7,6 +7,7 @@ import pytest
 import requests
 
 from esltr.experiment.keys import Keys
+from esltr.gateway.secret import load_keys
 from tests.gateway import shop
 from tests.gateway.shop import Site, ids
 
@@ -36,7 +37,8 @@ def search(site):
 
 def test_only_first_clicks_on_shown_documents_reach_labels_and_report(opensearch, site, tmp_path):
     project = shop.project(tmp_path, opensearch, INDEX, "local", {"log_file_bytes": 1500})
-    with project.serving(port=0) as url:
+    with project.serve(port=0) as served:
+        url = served.url
         site = Site(url, project, shop.sessions_by_group(project))
         for session in site.sessions["bm25-vs-ltr1024"]:
             first, second = (site.post({"from": start}, session).json() for start in (0, 10))
@@ -84,7 +86,7 @@ def test_forged_and_expired_ids_are_refused(site, search):
     before = len(shop.log_lines(site.project))
     for forged in (*others, key, "", "é.é.é", search[:-1]):
         assert site.event(forged, "001").status_code == 403
-    assert site.event(Keys.load(None).sign(key, -2), "001").status_code == 410
+    assert site.event(load_keys(None).sign(key, -2), "001").status_code == 410
     assert len(shop.log_lines(site.project)) == before
     assert (site.counted("events_refused", "forged"), site.counted("events_refused", "expired")) == (7, 1)
 
@@ -207,7 +209,8 @@ def test_the_proxy_forwards_the_callers_credentials_and_never_lends_its_own(secu
     monkeypatch.setenv("ESLTR_PASSWORD", secured.password)
     project = shop.project(tmp_path, secured.url, INDEX, "local", ca_file=str(secured.ca_file))
     shop.stock(project.cluster.endpoint, INDEX)
-    with project.serving(port=0) as url:
+    with project.serve(port=0) as served:
+        url = served.url
         site = Site(url, project, shop.sessions_by_group(project))
         for sessions in site.sessions.values():
             allowed = site.post({}, sessions[0], more=project.cluster.endpoint.headers)

@@ -6,10 +6,13 @@ from collections import Counter
 
 import pytest
 
+from esltr.commands.rankers import pinned_models
+from esltr.commands.serve import setup_of
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
 from esltr.experiment.experiment import Experiment
 from esltr.experiment.keys import Keys
+from esltr.gateway.secret import load_keys
 from tests.gateway import shop
 
 SESSIONS = [f"session-{number}" for number in range(20_000)]
@@ -47,11 +50,11 @@ def test_another_experiment_assigns_sessions_afresh(change):
 def test_the_secret_is_made_once_for_its_owner_alone(tmp_path, monkeypatch):
     monkeypatch.delenv("ESLTR_SECRET")
     file = tmp_path / "workspace" / "gateway.secret"
-    assert Keys.load(file) == Keys.load(file) != Keys.load(tmp_path / "other.secret")
+    assert load_keys(file) == load_keys(file) != load_keys(tmp_path / "other.secret")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     monkeypatch.setenv("ESLTR_SECRET", "short")
     with pytest.raises(InputError, match="ESLTR_SECRET: the secret should have at least 16"):
-        Keys.load(file)
+        load_keys(file)
 
 
 def test_git_takes_neither_the_secret_nor_the_log(tmp_path, opensearch, monkeypatch):
@@ -110,15 +113,15 @@ def test_clicks_can_be_logged_before_there_is_a_model(tmp_path, opensearch):
 def test_a_later_promotion_does_not_change_the_experiment(tmp_path, opensearch):
     project = shop.project(tmp_path, opensearch, "shop", "local")
     first, later = shop.model(), shop.model(direction=-1)
-    began = project._setup().experiment
+    began = setup_of(project).experiment
     project.models.add(later)
     project.models.promote(later.name)
 
     restarted = shop.project(tmp_path, opensearch, "shop", "local", experiment={"sample": 0.5})
-    assert restarted._setup().experiment.fingerprint == began.fingerprint
-    assert restarted.pinned_models() == {first.name}
+    assert setup_of(restarted).experiment.fingerprint == began.fingerprint
+    assert pinned_models(restarted) == {first.name}
     with pytest.raises(InputError, match="experiment"):
         restarted.model_delete(first.name)
 
-    assert restarted._setup(new=True).experiment.fingerprint != began.fingerprint
-    assert restarted.pinned_models() == {later.name}
+    assert setup_of(restarted, new=True).experiment.fingerprint != began.fingerprint
+    assert pinned_models(restarted) == {later.name}

@@ -19,7 +19,7 @@ import requests
 from esltr.core.errors import ClusterError, EsltrError
 from esltr.gateway import eventlog, gateway
 from esltr.gateway.events import EventError
-from esltr.scoring.rankers import LocalRanker
+from esltr.scoring.local.ranker import LocalRanker
 from tests.gateway import shop
 from tests.gateway.shop import Site, ids
 from tests.servers import loopback
@@ -171,9 +171,9 @@ def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, c
 
 
 def test_other_searches_go_on_while_one_is_being_scored(faulty, control, monkeypatch):
-    scoring, go_on, hits = threading.Event(), threading.Event(), LocalRanker.scored
+    scoring, go_on, hits = threading.Event(), threading.Event(), LocalRanker.best
     monkeypatch.setattr(
-        LocalRanker, "scored", lambda *given: scoring.set() or (go_on.wait(30) and hits(*given))
+        LocalRanker, "best", lambda *given: scoring.set() or (go_on.wait(30) and hits(*given))
     )
     with faulty.project().searcher() as searcher, ThreadPoolExecutor() as threads:
         held = threads.submit(searcher.search, "lamp", "someone")

@@ -47,7 +47,8 @@ RICH = {
 def opened(scored, folder, index, shards):
     shop.stock(scored.url, index, shards)
     project = shop.project(folder, scored.url, index, scored.scorer, experiment=EXPERIMENT, store=scored.name)
-    with project.serving(port=0) as url:
+    with project.serve(port=0) as served:
+        url = served.url
         yield Site(url, project, shop.sessions_by_group(project))
 
 

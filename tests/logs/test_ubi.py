@@ -10,6 +10,7 @@ import requests
 from esltr import Project
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.commands.label import labels_are_current
 from esltr.core.errors import ClusterError, InputError
 from esltr.logs import ubi
 from tests.logs import files
@@ -113,9 +114,9 @@ def test_indices_give_the_labels_that_files_do(indexed, tmp_path, monkeypatch):
         labelled(tmp_path, save(tmp_path / "a", queries + events)),
     )
     assert pq.read_table(project.label().output) == pq.read_table(from_files.output)
-    assert project.labels_are_current()
+    assert labels_are_current(project)
     project.cluster.request("POST", "/test-ubi-events/_doc?refresh=true", events[0])
-    assert not project.labels_are_current()
+    assert not labels_are_current(project)
     with pytest.raises(ClusterError, match="test-ubi-absent"):
         project.label("ubi:test-ubi-absent")
 

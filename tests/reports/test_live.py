@@ -14,8 +14,8 @@ def test_searchers_who_like_stars_prefer_the_model_that_ranks_by_them(opensearch
     project = shop.project(tmp_path, opensearch, INDEX, "local", experiment=experiment)
     wanted = [f"lamp,{doc},{int(stars > 180)}\n" for doc, stars in shop.STARS.items() if doc.isdigit()]
     (tmp_path / "wanted.csv").write_text("query,docid,rating\n" + "".join(wanted))
-    with project.serving(port=0) as gateway:
-        sent = project.simulate(tmp_path / "wanted.csv", 900, gateway=gateway)
+    with project.serve(port=0) as served:
+        sent = project.simulate(tmp_path / "wanted.csv", 900, gateway=served.url)
     model = project.models.promoted
     project.models.write(
         model, "training", {"result": {"trees": 2, "queries": 7, "importance": {"stars": 0.9}}}

@@ -98,6 +98,15 @@ class ExperimentSettings(Settings):
         return self
 
     @property
+    def windows(self) -> list[int]:
+        return sorted({ranker.window for ranker in self.rankers.values() if ranker.window})
+
+    @property
+    def used_rankers(self) -> list[str]:
+        """Those of the rankers that some group names."""
+        return [name for name in self.rankers if any(name in group.rankers for group in self.all_groups)]
+
+    @property
     def all_groups(self) -> tuple[GroupSettings, ...]:
         names = (CONTROL, *self.rankers)
         usual = (GroupSettings(rankers=each) for count in (1, 2) for each in combinations(names, count))

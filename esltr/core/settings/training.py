@@ -38,6 +38,6 @@ class TrainingSettings(Settings):
     monotone: bool = True
     """Whether a feature that clearly goes with relevance, or against it, may move the score only that way."""
     select_features: bool = True
-    """Whether features that do not pay are dropped."""
+    """Whether features that add nothing are dropped."""
     latency_budget: float | None = Field(None, gt=0)
-    """The most milliseconds that the model may add to the median search, at window 1024."""
+    """The most milliseconds that the model may add to the median search, at the widest window."""

@@ -1,26 +1,36 @@
-"""What every command of a project shares: its config, workspace, cluster, scorer and models."""
+"""What every command of a project works on."""
 
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from esltr.cluster.batches import Searches
+from esltr.cluster.client import Cluster
+from esltr.cluster.endpoint import Endpoint
 from esltr.core.config import CONFIG_FILE, read_config
 from esltr.core.errors import InputError
+from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.workspace import Workspace
 from esltr.core.yamlfile import read_document
+from esltr.features.files import read_featureset
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.model import Model
+from esltr.scoring.registry import Registry
+from esltr.scoring.scorer import Scorer
+from esltr.scoring.scorers import choose_scorer
+from esltr.scoring.templates import SiteQuery, Template
 
 if TYPE_CHECKING:
-    from esltr.cluster.batches import Searches
-    from esltr.cluster.client import Cluster, OfficialClient
-    from esltr.scoring.model import Model
-    from esltr.scoring.registry import Registry
-    from esltr.scoring.scorers import Scorer
-    from esltr.scoring.templates import SiteQuery
+    from elasticsearch import Elasticsearch
+
+type File = str | PathLike[str]
 
 
-class ProjectBase:
-    def __init__(self, path: str | PathLike[str] = ".", client: OfficialClient | None = None):
+class Context:
+    """The config, the workspace, the cluster and the models of a project. Each is opened on first use."""
+
+    def __init__(self, path: File = ".", client: Elasticsearch | None = None):
         """Open the project at `path`: its folder, or its config file.
 
         A ready `Elasticsearch` client, if given, carries the requests in place of the config's `cluster`.
@@ -33,22 +43,15 @@ class ProjectBase:
 
     @cached_property
     def cluster(self) -> Cluster:
-        from esltr.cluster.client import Cluster
-        from esltr.cluster.endpoint import Endpoint
-
         ca_file = self.config.ca_file and self.root / self.config.ca_file
         return Cluster(Endpoint.from_environment(self.config.cluster, ca_file), self._client)
 
     @cached_property
     def searches(self) -> Searches:
-        from esltr.cluster.batches import Searches
-
         return Searches(self.cluster, self.config.index, self.config.logging)
 
     @cached_property
     def site(self) -> SiteQuery:
-        from esltr.scoring.templates import SiteQuery, Template
-
         try:
             return SiteQuery(Template(self.config.query), self.config.params)
         except InputError as error:
@@ -56,18 +59,31 @@ class ProjectBase:
 
     @cached_property
     def scorer(self) -> Scorer:
-        from esltr.scoring.scorers import choose_scorer
-
         return choose_scorer(self.cluster, self.config, self.site.params("example"))
 
     @cached_property
     def models(self) -> Registry:
-        from esltr.scoring.registry import Registry
-
         return Registry(self.workspace.models)
 
-    def _install(self, model: Model) -> None:
+    def install(self, model: Model) -> None:
         """Make the model usable by this project's scorer, beside the promoted one."""
         for error in model.features.undeclared(self.site):
             raise error
         self.scorer.install(model, [self.models.promoted_model()] if self.models.promoted else [])
+
+    @property
+    def windows(self) -> list[int]:
+        """The rescore windows of the config's rankers, narrowest first. Without any, the default ones."""
+        return self.config.experiment.windows or ExperimentSettings().windows
+
+    def features(self) -> FeatureSet:
+        """The project's feature set, with each feature after those that it reads."""
+        written = read_featureset(self.root / self.config.featureset)
+        for error in written.undeclared(self.site):
+            raise error
+        return written.only(written.names)
+
+    def judgments_alone(self) -> Path | None:
+        """The file of judgments, if the project has no clicks to learn from."""
+        has_clicks = self.config.clicks or self.workspace.labels.exists()
+        return None if has_clicks or not self.config.judgments else self.root / self.config.judgments

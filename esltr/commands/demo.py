@@ -1,20 +1,26 @@
 """The whole loop from nothing: an engine, documents, a click log, a model, a live test and its report."""
 
+import hashlib
 from dataclasses import dataclass
 from itertools import count
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from esltr.cluster.client import Cluster, path_of
+from esltr.cluster.endpoint import Endpoint
+from esltr.commands.context import Context, File
+from esltr.commands.evaluate import Evaluation, evaluate
+from esltr.commands.init import init
+from esltr.commands.model import model_promote
+from esltr.commands.report import report
+from esltr.commands.run import run
+from esltr.commands.serve import serve
+from esltr.commands.simulate import simulate
 from esltr.core import progress
 from esltr.core.errors import InputError
-from esltr.project import Project
-from esltr.project.starting import init
-
-if TYPE_CHECKING:
-    from esltr.project.evaluating import Evaluation
-    from esltr.project.reporting import ReportResult
-    from esltr.sandbox.simulate import Truth
+from esltr.logs.judgments import read_judgments
+from esltr.reports.results import ReportResult
+from esltr.sandbox import collection, engine, films
+from esltr.sandbox.simulate import Truth, truth_of
 
 FOLDER = "esltr-demo"
 TEST_SHARE = 0.2
@@ -39,9 +45,9 @@ class DemoResult:
 
 
 def run_demo(
-    folder: str | PathLike[str] | None = None,
-    docs: str | PathLike[str] | None = None,
-    judgments: str | PathLike[str] | None = None,
+    folder: File | None = None,
+    docs: File | None = None,
+    judgments: File | None = None,
     cluster: str | None = None,
     scorer: str | None = None,
     searches: int = 30_000,
@@ -53,22 +59,13 @@ def run_demo(
     What they want comes from `judgments`, or for the default corpus from the films themselves. The model
     sees only their clicks, and the live test uses queries about other documents than the click log does.
     """
-    import hashlib
-
-    from esltr.cluster.client import Cluster, path_of
-    from esltr.cluster.endpoint import Endpoint
-    from esltr.core.config import checked_url
-    from esltr.logs.judgments import read_judgments
-    from esltr.sandbox import collection, engine, films
-    from esltr.sandbox.simulate import truth_of
-
     if bool(docs) != bool(judgments):
         raise InputError("documents and judgments go together: give both, or neither")
     root, corpus = _fresh(folder), Path(docs or films.FILMS)
     past, future = _split(truth_of(read_judgments(Path(judgments))) if judgments else films.wishes(seed))
     with corpus.open("rb") as content:
         index = f"{FOLDER}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
-    url = checked_url(cluster) if cluster else str(engine.up().url)
+    url = cluster or str(engine.up().url)
 
     client = Cluster(Endpoint.from_environment(url, None))
     documents = len({doc for doc, _ in collection.read_docs(corpus)})
@@ -76,21 +73,21 @@ def run_demo(
     if (client.request("GET", path_of(index, "_count"), allow=(404,)) or {}).get("count") != documents:
         collection.load(client, index, corpus)
     started = init(url, index, root, scorer=scorer)
-    project = Project(root)
+    project = Context(root)
     past_file, future_file = (
         collection.write_truth(root / "truth" / name, truth)
         for name, truth in (("past.jsonl", past), ("test.jsonl", future))
     )
-    project.simulate(past_file, searches, seed=seed, output=root / "logs" / "simulated.jsonl")
+    simulate(project, past_file, searches, seed=seed, output=root / "logs" / "simulated.jsonl")
 
-    ran = project.run()
+    ran = run(project)
     if ran.held_back:
         progress.note(f"{ran.model} goes to the live test, though {ran.held_back}")
-        project.model_promote(ran.model)
-    evaluation = project.evaluate(ran.model, future_file)
+        model_promote(project, ran.model)
+    evaluation = evaluate(project, ran.model, future_file)
 
-    with project.serving(port=0) as gateway:
-        project.simulate(future_file, live_searches, seed=seed + 1, gateway=gateway)
+    with serve(project, port=0) as served:
+        simulate(project, future_file, live_searches, seed=seed + 1, gateway=served.url)
     example = next((mover.query for mover in evaluation.rankers[-1].gained), min(future))
     return DemoResult(
         root,
@@ -101,12 +98,12 @@ def run_demo(
         searches,
         ran.model,
         evaluation,
-        project.report(),
+        report(project),
         example,
     )
 
 
-def _fresh(folder: str | PathLike[str] | None) -> Path:
+def _fresh(folder: File | None) -> Path:
     """An earlier demo may have become someone's project, so no folder is written over."""
     names = [folder] if folder else (FOLDER if number == 1 else f"{FOLDER}-{number}" for number in count(1))
     for root in map(Path, names):
@@ -117,11 +114,9 @@ def _fresh(folder: str | PathLike[str] | None) -> Path:
 
 def _split(truth: Truth) -> tuple[Truth, Truth]:
     """The queries of the click log, and those of the test."""
-    from esltr.sandbox.collection import topics
-
     if len(truth) < FEWEST_QUERIES:
         raise InputError(f"the demo needs judgments for {FEWEST_QUERIES} queries or more, not {len(truth)}")
-    topic = topics(truth)
+    topic = collection.topics(truth)
     ordered = sorted(topic.values())
     cut = ordered[min(round(len(truth) * TEST_SHARE), MAX_TEST_QUERIES)]
     if cut == ordered[0]:

@@ -1,12 +1,21 @@
-"""`init`: a project for an index."""
+"""`init`: start a project for an index."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from esltr.cluster.client import Cluster
+from esltr.cluster.endpoint import Endpoint
+from esltr.core.config import CONFIG_FILE, Config
 from esltr.core.errors import InputError
 from esltr.core.files import Json, write_text
+from esltr.core.yamlfile import read_document, to_yaml
+from esltr.features.files import locate, read_featureset, write_featureset
+from esltr.features.starter import starter
+from esltr.scoring.scorers import choose_scorer
+from esltr.scoring.templates import KEYWORDS, Template
 
 _CONFIG = """\
 # An esltr project. Credentials come from ESLTR_USER and ESLTR_PASSWORD, or ESLTR_API_KEY.
@@ -18,7 +27,7 @@ _CONFIG = """\
 {gateway}"""
 _FEATURES = """\
 # A starter set, from the index's mapping. Each feature is a query, whose score is its value.
-# Add what you know matters; `esltr train` drops the features that do not pay.
+# Add what you know matters; `esltr train` drops the features that add nothing.
 """
 
 
@@ -33,7 +42,7 @@ class InitResult:
 
 
 def init(
-    cluster: str,
+    cluster: str | Sequence[str],
     index: str,
     folder: str | PathLike[str] = ".",
     clicks: str = "logs/*.jsonl",
@@ -47,27 +56,18 @@ def init(
     `query` is the site's own, or a file that holds it. `featureset` is a file or the name of a ready set,
     to start from in place of a set made from the mapping.
     """
-    from esltr.cluster.client import Cluster
-    from esltr.cluster.endpoint import Endpoint
-    from esltr.core.config import CONFIG_FILE, checked_url
-    from esltr.core.yamlfile import to_yaml
-    from esltr.features.files import locate, read_featureset, write_featureset
-    from esltr.features.starter import starter
-    from esltr.scoring.scorers import scorer_name
-    from esltr.scoring.templates import KEYWORDS, Template
-
     config = Path(folder) / CONFIG_FILE
     relative = Path("featuresets") / (re.sub(r"[^\w.-]+|^\.", "_", index) + ".yaml")
     for file in (config, Path(folder) / relative):
         if file.exists():
             raise InputError("this file exists. Edit it, or run `esltr init` in another folder", file)
-    try:
-        url = checked_url(cluster)
-    except ValueError as error:
-        raise InputError(f"--cluster: {error}") from None
     authority = Path(ca_file).resolve() if ca_file else None
-    client = Cluster(Endpoint.from_environment(url, authority))
-    scorer = scorer_name(client, scorer)
+    client = Cluster(
+        Endpoint.from_environment(cluster if isinstance(cluster, str) else tuple(cluster), authority)
+    )
+    head = {"version": 1, "cluster": client.endpoint.address, "index": index}
+    wished = Config.model_construct(index=index, scorer=scorer)  # type: ignore[call-arg, arg-type]
+    scorer = choose_scorer(client, wished, {}).name
     drafted = starter(
         client, index, query if query is None or isinstance(query, dict) else _read_query(query)
     )
@@ -82,7 +82,7 @@ def init(
     write_text(
         config,
         _CONFIG.format(
-            head=to_yaml({"version": 1, "cluster": url, "index": index}, inline=False),
+            head=to_yaml(head, inline=False),
             query=to_yaml({"query": drafted.query, **params}),
             tail=to_yaml(tail, inline=False),
             gateway=to_yaml({"gateway": {"fields": [drafted.title]}}),
@@ -92,8 +92,6 @@ def init(
 
 
 def _read_query(file: str | PathLike[str]) -> Json:
-    from esltr.core.yamlfile import read_document
-
     document = read_document(Path(file))
     query = document.data.get("query", document.data) if isinstance(document.data, dict) else None
     if not isinstance(query, dict) or "{{" not in str(query):

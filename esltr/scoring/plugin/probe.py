@@ -3,10 +3,10 @@
 import orjson
 
 from esltr.cluster.batches import Searches
-from esltr.cluster.store import Store
+from esltr.cluster.steps import hits_for
 from esltr.core.files import Json
 from esltr.scoring.model import PREFIX
-from esltr.scoring.rankers import hits_of
+from esltr.scoring.plugin.store import Store
 
 _NAME = f"{PREFIX}probe"
 _BY_SCORE = {
@@ -29,7 +29,7 @@ def absent_behaviour(store: Store, searches: Searches) -> str:
     store.create("model", model, {"index": searches.index, "params": {}})
     try:
         body = {"query": {"sltr": sltr}, "size": 1, "terminate_after": 1, "_source": False}
-        hits = hits_of(searches.one(body, {}) or {})
+        hits = searches.run(hits_for(body))
     finally:
         store.delete("model", _NAME)
     return _BY_SCORE.get(hits[0]["_score"] if hits else -1, "unknown")

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from esltr.cluster.client import Cluster, path_of
+from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 
 type Kind = Literal["featureset", "model"]
@@ -16,6 +17,11 @@ class Store:
     """`name` is None for the default store. A store is made when something is first put in it."""
 
     def __init__(self, cluster: Cluster, name: str | None = None):
+        if not cluster.server.plugin:
+            raise ClusterError(
+                f"{cluster.server} at {cluster.endpoint} lacks the Learning to Rank plugin. "
+                "Install it; until then, `scorer: local` in esltr.yaml runs all but `featureset` without it"
+            )
         self.cluster, self.name = cluster, name
         self._root = path_of("_ltr", name) if name else "/_ltr"
 

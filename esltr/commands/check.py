@@ -1,0 +1,129 @@
+"""`check`: find what would stop the loop, or make its result wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import orjson
+import pyarrow as pa
+
+from esltr.clicks.audit import ClickAudit, audit
+from esltr.commands.clicklog import logs_of, open_clicks, rules_of
+from esltr.commands.context import Context
+from esltr.commands.log import feature_values
+from esltr.commands.rankers import try_queries
+from esltr.core.errors import ClusterError, EsltrError
+from esltr.core.tables import matrix_of
+from esltr.core.yamlfile import read_document
+from esltr.features.files import read_featureset
+from esltr.features.index import fields_of
+from esltr.features.lint import doubts, idle, unknown_fields
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.rankers import Ranker
+from esltr.scoring.ranking import rank
+from esltr.scoring.titles import likely_queries
+
+SAMPLE_QUERIES, SAMPLE_DOCS = 100, 20
+
+
+@dataclass
+class CheckResult:
+    server: str | None = None
+    plugin: bool | None = None
+    scorer: str | None = None
+    documents: int | None = None
+    features: int | None = None
+    clicks: ClickAudit | None = None
+    problems: list[str] = field(default_factory=list)
+    """What stops the loop, or would make its result wrong."""
+    warnings: list[str] = field(default_factory=list)
+    ok: bool = True
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """An error inside the block is one more problem, and the other checks go on."""
+        try:
+            yield
+        except (EsltrError, OSError) as error:
+            self.problems += [str(error)] * (str(error) not in self.problems)
+
+
+def check(project: Context) -> CheckResult:
+    found, features = CheckResult(), None
+    with found.noting():
+        features = read_featureset(project.root / project.config.featureset)
+        found.features = len(features)
+        found.problems += map(str, features.undeclared(project.site))
+        found.warnings += [str(feature.error(doubt)) for feature, doubt in doubts(features)]
+    with found.noting():
+        if project.config.clicks or not project.config.judgments:
+            found.clicks = audit_clicks(project)
+            found.problems += found.clicks.problems
+            found.warnings += found.clicks.warnings
+    with found.noting():
+        _check_cluster(project, found, features)
+    found.ok = not found.problems
+    return found
+
+
+def audit_clicks(project: Context) -> ClickAudit:
+    """What is in the click log, and what is wrong with it. Ids are looked up if the cluster answers."""
+    with open_clicks(project, *logs_of(project), project.workspace.root) as log:
+        return audit(log, rules_of(project), project.config.training.min_searches, partial(_held, project))
+
+
+def _held(project: Context, ids: list[str]) -> list[str] | None:
+    body = {"query": {"ids": {"values": ids}}, "size": len(ids), "_source": False}
+    try:
+        return [hit["_id"] for hit in project.cluster.search(project.config.index, body)["hits"]["hits"]]
+    except ClusterError:  # which is for the check of the cluster to tell
+        return None
+
+
+def _check_cluster(project: Context, found: CheckResult, features: FeatureSet | None) -> None:
+    index, server = project.config.index, project.cluster.server
+    found.server, found.plugin = str(server), server.plugin
+    fields = fields_of(project.cluster, index)
+    found.documents = project.cluster.search(index, {"size": 0, "track_total_hits": True})["hits"]["total"][
+        "value"
+    ]
+    in_query = read_document(project.file).where(["query"])
+    found.problems += [
+        f"{in_query}: query: {fault}" for fault in unknown_fields(project.config.query, fields)
+    ]
+    faults = [
+        (each, fault)
+        for each in features or ()
+        if each.language != "derived_expression"
+        for fault in unknown_fields(each.template, fields)
+    ]
+    found.problems += [str(feature.error(fault)) for feature, fault in faults]
+    found.scorer = project.scorer.name
+    if (promoted := project.models.promoted) and not project.scorer.has(promoted):
+        found.problems.append(f"the cluster lacks the promoted model. Run `esltr deploy {promoted}`")
+    with found.noting():
+        try_queries(project, project.config.experiment.rankers)
+    if features and not any(features.undeclared(project.site)):
+        _try_features(project, found, features.only(features.names), {feature.name for feature, _ in faults})
+
+
+def _try_features(project: Context, found: CheckResult, features: FeatureSet, blamed: set[str]) -> None:
+    searches = found.clicks.usual_searches if found.clicks else []
+    searches = searches or [(query, "{}") for query in likely_queries(SAMPLE_QUERIES, project.searches)]
+    queries = [project.site.params(query, orjson.loads(params)) for query, params in searches]
+    pages = rank(Ranker(), queries, SAMPLE_DOCS, project.site, project.searches)
+    pairs = [
+        {"query": query, "params": params, "doc": hit["_id"]}
+        for (query, params), hits in zip(searches, pages, strict=True)
+        for hit in hits or ()
+    ]
+    if not pairs:
+        found.problems.append(
+            f"the query finds nothing in '{project.config.index}' for {len(queries)} likely searches"
+        )
+        return
+    values = matrix_of(feature_values(project, pa.Table.from_pylist(pairs)).table, features.names)
+    found.warnings += [
+        str(each.error(doubt)) for each, doubt in idle(features, values) if each.name not in blamed
+    ]

@@ -1,0 +1,148 @@
+"""`model`: list, show, verify, promote, roll back and delete the project's models."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from esltr.commands.context import Context
+from esltr.commands.deploy import verified
+from esltr.commands.rankers import pinned_models
+from esltr.core import progress
+from esltr.core.errors import EsltrError, InputError
+from esltr.core.files import Json
+from esltr.scoring.model import Model
+from esltr.scoring.plugin.scorer import PluginRanker
+from esltr.scoring.verify import Verification
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    made: datetime
+    promoted: bool
+    trees: int
+    features: list[str]
+    gain: dict[str, float]
+    """In held-out nDCG@10 over BM25 at each window, if it has been evaluated."""
+
+
+@dataclass(frozen=True)
+class ModelList:
+    promoted: str | None
+    models: list[ModelSummary]
+
+
+@dataclass(frozen=True)
+class ModelDetails:
+    model: ModelSummary
+    scorer: str
+    importance: dict[str, float]
+    rescore: Json
+    """The clause for any application's search, with each parameter as a `{{tag}}`. It needs the plugin."""
+
+
+@dataclass(frozen=True)
+class VerifyResult:
+    model: str
+    scorer: str
+    server: str
+    scores: Verification
+    absent_features: str | None
+    """What the plugin's trees do with a feature that does not match. esltr's models never depend on it."""
+    problem: str | None
+    ok: bool
+
+
+@dataclass(frozen=True)
+class Promotion:
+    model: str
+    previous: str | None
+    scorer: str
+
+
+@dataclass(frozen=True)
+class Deletion:
+    deleted: str
+
+
+def model_list(project: Context) -> ModelList:
+    return ModelList(
+        project.models.promoted,
+        [_summary(project, project.models.load(name)) for name in project.models.names()],
+    )
+
+
+def model_show(project: Context, model: str | None = None, window: int | None = None) -> ModelDetails:
+    loaded = project.models.load(model or project.models.promoted or project.models.candidate())
+    tags = {name: f"{{{{{name}}}}}" for name in loaded.features.params}
+    training = project.models.read(loaded.name, "training")
+    return ModelDetails(
+        _summary(project, loaded),
+        project.config.scorer or project.scorer.name,
+        training["result"]["importance"] if training else {},
+        PluginRanker(loaded, window or project.windows[-1], project.config.store).rescore(tags),
+    )
+
+
+def model_verify(project: Context, model: str | None = None) -> VerifyResult:
+    name, scorer = model or project.models.promoted or project.models.candidate(), project.scorer
+    loaded = project.models.load(name)
+    if not scorer.has(name):
+        raise InputError(f"the cluster does not have {name}. `esltr deploy {name}` uploads it")
+    checked = verified(project, loaded)
+    absent = scorer.absent_features(project.searches)
+    problem = checked.fault or checked.drift
+    return VerifyResult(name, scorer.name, str(project.cluster.server), checked, absent, problem, not problem)
+
+
+def model_promote(project: Context, model: str) -> Promotion:
+    previous = project.models.promoted
+    _check_promotable(project, project.models.load(model))
+    project.models.promote(model)
+    return Promotion(model, previous, project.scorer.name)
+
+
+def model_rollback(project: Context) -> Promotion:
+    history = project.models.state.promoted
+    if len(history) < 2:
+        raise InputError("no model was promoted before this one, so there is none to return to")
+    _check_promotable(project, project.models.load(history[-2]))
+    project.models.withdraw(history[-1])
+    if history[-1] in pinned_models(project):
+        progress.note(f"The live test keeps {history[-1]} until you restart it with `esltr serve --new`")
+    return Promotion(history[-2], history[-1], project.scorer.name)
+
+
+def model_delete(project: Context, model: str) -> Deletion:
+    project.models.load(model)
+    if model in pinned_models(project):
+        raise InputError(
+            f"the live experiment uses {model}, so it cannot be deleted. "
+            "`esltr serve --new`, or another experiment.name, starts one without it"
+        )
+    project.models.delete(model, lambda: project.scorer.remove(model))
+    return Deletion(model)
+
+
+def _check_promotable(project: Context, model: Model) -> None:
+    """An older model that is asked for by name is promoted even if the index has moved on."""
+    checked = verified(project, model)
+    if checked.fault:
+        raise EsltrError(f"{model.name} was not promoted: {checked.fault}")
+    if checked.drift:
+        progress.note(f"{model.name} is scored rightly, but {checked.drift}")
+
+
+def _summary(project: Context, model: Model) -> ModelSummary:
+    rankers = (project.models.read(model.name, "evaluation") or {}).get("rankers", ())
+    return ModelSummary(
+        model.name,
+        project.models.made(model.name),
+        model.name == project.models.promoted,
+        len(model.trees) - 1,
+        model.features.names,
+        {
+            each["ranker"]: each["over_bm25"]["ndcg"]["delta"]
+            for each in rankers
+            if each["ranker"].startswith("ltr")
+        },
+    )

@@ -1,0 +1,103 @@
+"""`train`: fit a model to the logged features."""
+
+from dataclasses import asdict, dataclass
+
+import pyarrow.compute as pc
+
+from esltr.commands.context import Context
+from esltr.core.errors import InputError
+from esltr.core.files import Json, digest
+from esltr.core.settings.training import TrainingSettings
+from esltr.core.workspace import read_manifest, stamps
+from esltr.scoring.latency import latencies
+from esltr.scoring.model import Model
+from esltr.training.dataset import TrainingData
+from esltr.training.examples import sample_of, spelling
+from esltr.training.fit import Trainer
+from esltr.training.train import train as train_model
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    model: str
+    queries: int
+    rows: int
+    trees: int
+    params: Json
+    ndcg: float
+    """nDCG@10 by cross-validation, among each query's logged documents. `evaluate` compares with BM25."""
+    importance: dict[str, float]
+    """Each feature's share of the model's gain, greatest first."""
+    dropped: list[str]
+    """The features that the model does without."""
+    trials: int
+    cut_short: bool
+    """Whether tuning ran out of time, so that a faster machine might give another model."""
+    added_ms: float | None
+    """What the model adds to the median search at the widest window, if there was a latency budget."""
+
+
+def train(
+    project: Context,
+    latency_budget: float | None = None,
+    seed: int | None = None,
+    scheduler: str | None = None,
+) -> TrainResult:
+    given = {"latency_budget": latency_budget, "seed": seed}
+    settings = project.config.training.model_copy(
+        update={key: value for key, value in given.items() if value is not None}
+    )
+    features, file = project.features(), project.workspace.features
+    if not (manifest := read_manifest(file)):
+        raise InputError("not there yet. Run `esltr log` first, or `esltr run`", file)
+    if manifest["inputs"]["features"] != digest(features.to_plugin()):
+        raise InputError("the feature set has changed since these were logged. Run `esltr log`", file)
+    data = TrainingData(file.resolve(), file.stat().st_mtime_ns, settings)
+    table = data.table()
+    trained = train_model(
+        Trainer(data, scheduler), features, lambda model: _added_ms(project, model, sample_of(table, []))
+    )
+    model, queries = trained.model, pc.unique(table["query"]).to_pylist()
+    result = TrainResult(
+        model.name,
+        len(queries),
+        len(table),
+        len(model.trees) - 1,
+        trained.params,
+        trained.ndcg,
+        trained.importance,
+        [name for name in features.names if name not in model.features.by_name],
+        trained.trials,
+        trained.cut_short,
+        trained.added_ms,
+    )
+    project.models.add(
+        model,
+        training={"inputs": _train_inputs(project, settings), "result": asdict(result)},
+        sample={"searches": sample_of(table, model.features.names)},
+        queries={"trained_on": sorted(map(spelling, queries))},
+    )
+    return result
+
+
+def model_is_current(project: Context) -> bool:
+    """Whether `train` would give the model that it gave last."""
+    name = project.models.state.trained
+    record = project.models.read(name, "training") if name else None
+    return bool(record and record["inputs"] == _train_inputs(project, project.config.training))
+
+
+def _train_inputs(project: Context, settings: TrainingSettings) -> str:
+    return digest(stamps([project.workspace.features]), settings)
+
+
+def _added_ms(project: Context, model: Model, sample: list[Json]) -> float:
+    queries = [project.site.params(search["query"], search["params"]) for search in sample]
+    ours = not project.scorer.has(model.name)
+    project.install(model)
+    try:
+        rankers = {"model": project.scorer.ranker(model, project.windows[-1])}
+        return latencies(rankers, queries, project.site, project.searches)["model"].added
+    finally:
+        if ours:
+            project.scorer.remove(model.name)

@@ -1,0 +1,55 @@
+"""The local scorer. The workspace has the only copy of each model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from esltr.cluster.client import Cluster
+from esltr.core.config import Config
+from esltr.core.errors import ClusterError
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.local.named import NamedLogger, reports_scores
+from esltr.scoring.local.ranker import LocalRanker
+from esltr.scoring.loggers import Logger
+from esltr.scoring.model import Model
+from esltr.scoring.rankers import Ranker
+from esltr.scoring.scorer import Scorer
+from esltr.scoring.templates import Params
+
+
+class LocalScorer(Scorer):
+    name = "local"
+
+    def __init__(self, cluster: Cluster, config: Config, example: Params):
+        if not reports_scores(cluster.server):
+            raise ClusterError(
+                f"{cluster.server} cannot report the scores of named queries, which the local scorer needs. "
+                "Use the Learning to Rank plugin, or Elasticsearch 8.8 or OpenSearch 2.13 or later"
+            )
+
+    def ranker(self, model: Model, window: int) -> Ranker:
+        self.install(model)
+        return LocalRanker(model, window)
+
+    @contextmanager
+    def logger(self, features: FeatureSet, tag: str = "") -> Iterator[Logger]:
+        _refuse_plugin_features(features)
+        yield NamedLogger(features)
+
+    def has(self, model: str) -> bool:
+        return True
+
+    def install(self, model: Model, beside: Sequence[Model] = ()) -> None:
+        _refuse_plugin_features(model.features)
+
+    def remove(self, model: str) -> None:
+        """The workspace has the only copy."""
+
+
+def _refuse_plugin_features(features: FeatureSet) -> None:
+    if refused := [feature for feature in features if feature.needs_plugin]:
+        others = ", ".join(feature.name for feature in refused[1:6]) + ", ..." * (len(refused) > 6)
+        raise refused[0].error(
+            f"{refused[0].needs_plugin}, which needs the Learning to Rank plugin"
+            + (f" (so do {others})" if others else "")
+            + ". Take it out, or use `scorer: plugin` on a cluster that has the plugin"
+        )
