@@ -12,8 +12,8 @@ from itertools import product
 import numpy as np
 
 from esltr.core.settings.report import ReportSettings
-from esltr.reports.tally import HEAVIEST_SESSION, Rows
 from esltr.stats import health
+from esltr.stats.counts import HEAVIEST_SESSION, Rows
 from esltr.stats.decision import by_click_through, by_preference
 from esltr.stats.plan import Goal, plan
 from esltr.stats.preference import preferences

@@ -15,11 +15,12 @@ from esltr.core.workspace import read_manifest
 from esltr.logs.export import writer_for
 from esltr.logs.read import check_not_logs, log_files, open_log
 from esltr.logs.searchlog import SearchLog
-from esltr.reports.counting import Counted, Scope, count_log
+from esltr.reports.counting import Scope, count_log
 from esltr.reports.details import all_queries
 from esltr.reports.page import write_page
 from esltr.reports.report import analyse
 from esltr.reports.results import ReportResult
+from esltr.stats.counts import Counted
 
 
 def report(

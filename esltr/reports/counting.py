@@ -11,8 +11,8 @@ from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import tally
-from esltr.reports.design import Design, design_of
-from esltr.reports.tally import Span, Tally
+from esltr.reports.design import design_of
+from esltr.stats.counts import Counted, Span
 
 LATEST = "latest"
 MOST_GROUPS = 100
@@ -30,23 +30,6 @@ class Scope:
     """Without `experiment`, the experiments of this name are read, if the log has any."""
     simulated: Sequence[Span] = ()
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(tzinfo=None))
-
-
-@dataclass(frozen=True)
-class Counted:
-    design: Design
-    tally: Tally
-    experiments: dict[str | None, int]
-    """The searches that were read, by fingerprint."""
-    names: list[str]
-
-    @property
-    def days(self) -> float | None:
-        """For how long the test has run, less days without searches. None if under an hour."""
-        span = self.tally.span
-        days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
-        days = min(days, len(set(self.tally.sessions["day"].tolist())))
-        return days if days >= 1 / 24 else None
 
 
 def count_log(log: SearchLog, scope: Scope) -> Counted:

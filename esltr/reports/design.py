@@ -1,48 +1,15 @@
 """What was compared: from the experiment's description where there is one, and else from the log itself."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
-from esltr.core.settings.experiment import CONTROL, ExperimentSettings, Kind
+from esltr.core.settings.experiment import CONTROL, ExperimentSettings
+from esltr.stats.counts import Arm, Design, Seen
 
 NO_GROUP = "(no group)"
 USUAL_CONTROLS = (CONTROL, "control", "baseline")
-
-type Seen = tuple[str | None, str | None, str | None]
-"""A search's group, the team of its first credited hit, and its other team."""
-
-
-@dataclass(frozen=True)
-class Arm:
-    """A group, or one pair of rankers in a group that the log shows to have several."""
-
-    name: str
-    kind: Kind
-    rankers: tuple[str, ...]
-    """One ranker, or the two teams. Fewer where an interleaved group does not show who met."""
-    weight: float | None = None
-
-    @property
-    def is_pair(self) -> bool:
-        return len(self.rankers) == 2
-
-
-@dataclass(frozen=True)
-class Design:
-    arms: list[Arm]
-    arm_of: dict[Seen, int]
-    control: str | None
-    """The ranker to beat."""
-    models: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def control_arm(self) -> int | None:
-        """The control's group. Where no control is known, the first group with one ranker stands in."""
-        singles = (at for at, arm in enumerate(self.arms) if arm.kind == "single")
-        return next((at for at in singles if self.control in (None, *self.arms[at].rankers)), None)
 
 
 def design_of(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from esltr.logs.database import Database, literals
-from esltr.reports.design import Design
+from esltr.stats.counts import Design
 
 TOP_QUERIES = 6
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from esltr.core.settings.experiment import CHECKINS
 from esltr.logs.database import Database
-from esltr.reports.tally import Rows
+from esltr.reports.tally import fetch_rows
+from esltr.stats.counts import Rows
 from esltr.stats.rates import rate
 
 NO_TEAM = 0
@@ -41,7 +42,7 @@ def tally_visits(db: Database) -> Rows:
                 FROM (SELECT session, arm, side, unnest(visits) AS visit FROM kept WHERE finished)
                 WHERE visit.seconds IS NOT NULL)
             GROUP BY session, arm, team) GROUP BY ALL""")
-    return Rows.of(db, "FROM visit_patterns ORDER BY ALL")
+    return fetch_rows(db, "FROM visit_patterns ORDER BY ALL")
 
 
 def schedule(visits: Rows) -> list[int]:

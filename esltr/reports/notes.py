@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from esltr.core.wording import listed, plural
-from esltr.reports import tally
-from esltr.reports.counting import Counted
 from esltr.reports.results import Comparison, Group
+from esltr.stats.counts import POSITIONS, Counted
 from esltr.stats.verdict import Verdict
 
 FEW_SESSIONS = 30
@@ -60,7 +59,7 @@ def missing(counted: Counted, groups: Sequence[Group], comparisons: Sequence[Com
     unclicked = [
         group.name
         for at, group in enumerate(groups)
-        if group.searches and not any(sessions.where(arm=at).total(position) for position in tally.POSITIONS)
+        if group.searches and not any(sessions.where(arm=at).total(position) for position in POSITIONS)
     ]
     lacking = {
         "No searches in {}.": [group.name for group in groups if not group.searches],

@@ -10,11 +10,10 @@ from esltr.core.settings.report import ReportSettings
 from esltr.logs.database import Database, row
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import details, dwell
-from esltr.reports.counting import Counted
 from esltr.reports.notes import cautions, missing, upsets
 from esltr.reports.results import Comparison, Group, ReportResult
-from esltr.reports.tally import Rows
 from esltr.stats import health
+from esltr.stats.counts import Counted, Rows
 from esltr.stats.decision import Decision, by_click_through, by_preference
 from esltr.stats.engagement import click_through, engagement
 from esltr.stats.preference import DaysWon, daily, preferences

@@ -1,7 +1,6 @@
 """The log as counts. It is parsed once; sessions that did the same things become one weighted row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -9,18 +8,10 @@ import numpy as np
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.database import Database, literal, literals, row
 from esltr.logs.searchlog import SearchLog
-from esltr.reports.design import Design, Seen
-from esltr.stats.rates import Counts
+from esltr.stats.counts import HEAVIEST_SESSION, NO_DAY, POSITIONS, ArmTotals, Design, Rows, Seen, Span, Tally
 
-POSITIONS = ("1st", "2nd", "3rd", "4th", "5+")
-NO_DAY = -(2**31)
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
-HEAVIEST_SESSION = 12
-"""Caps a session's lead in weighted clicks, so that a few busy sessions cannot decide a test."""
-
-type Span = tuple[datetime, datetime]
-
 _SESSION = {
     "searches": "count(*)",
     "empty": "count(*) FILTER (empty)",
@@ -42,58 +33,8 @@ _CREDITED = f"""
     FROM patterns WHERE wins_a + wins_b + ties > 0 GROUP BY ALL ORDER BY ALL"""
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Columns of counts. The column `sessions` says how many sessions each row stands for."""
-
-    columns: dict[str, Counts]
-
-    @classmethod
-    def of(cls, db: Database, sql: str) -> Rows:
-        return cls({name: np.asarray(column, np.int64) for name, column in db.sql(sql).fetchnumpy().items()})
-
-    def __getitem__(self, name: str) -> Counts:
-        return self.columns[name]
-
-    def where(self, **values: int | list[int]) -> Rows:
-        chosen = np.logical_and.reduce([np.isin(self[name], value) for name, value in values.items()])
-        return Rows({name: column[chosen] for name, column in self.columns.items()})
-
-    def total(self, name: str) -> int:
-        return int(self[name] @ self["sessions"])
-
-    @property
-    def sessions(self) -> int:
-        return int(self["sessions"].sum())
-
-
-@dataclass(frozen=True)
-class ArmTotals:
-    """Before any session is left out."""
-
-    searches: int = 0
-    fallbacks: int = 0
-    commonest_fallback: str | None = None
-    unclicked_credits: int = 0
-    """Credited hits without a click. With none, the log may give teams only for what was clicked."""
-    robots: int = 0
-    robot_searches: int = 0
-
-
-@dataclass(frozen=True)
-class Tally:
-    sessions: Rows
-    """By `arm`, by the `day` of their first search, by `finished`, and by the counts of `_SESSION`."""
-    credited: Rows
-    """The sessions with a credited click, by `arm`, `finished`, and the verdict's `outcome` and `weight`."""
-    totals: list[ArmTotals]
-    span: Span | None
-    simulated: int
-    """Searches made while a simulator ran."""
-    straddling: int
-    """Sessions with searches in several groups."""
-    unnamed: int
-    """Searches without a session."""
+def fetch_rows(db: Database, sql: str) -> Rows:
+    return Rows({name: np.asarray(column, np.int64) for name, column in db.sql(sql).fetchnumpy().items()})
 
 
 def read_facts(log: SearchLog, page_size: int | None) -> None:
@@ -186,12 +127,12 @@ def tally(
             SELECT arm, finished, coalesce(min(time)::DATE - DATE '1970-01-01', {NO_DAY}) AS day, {counts},
                 sum(weighted_lead)::INTEGER AS weighted_lead
             FROM kept GROUP BY session, arm, finished) GROUP BY ALL""")
-    sessions = Rows.of(
+    sessions = fetch_rows(
         db,
         """SELECT * EXCLUDE (weighted_lead, sessions), sum(sessions)::BIGINT AS sessions FROM patterns
         GROUP BY ALL ORDER BY ALL""",
     )
-    credited = Rows.of(db, _CREDITED)
+    credited = fetch_rows(db, _CREDITED)
     totals = _totals(db, len(design.arms))
     rule = f"sessions of more than {settings.max_session_searches} searches"
     log.remove(rule, "sessions", row(db, "SELECT count(*) FROM robots")[0])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from esltr.reports.tally import POSITIONS, Rows
+from esltr.stats.counts import POSITIONS, Rows
 from esltr.stats.rates import Counts, Gap, Rate, rate
 
 

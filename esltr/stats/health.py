@@ -6,8 +6,7 @@ The three statistical checks use the verdict's kind of test, so that daily looks
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from esltr.reports.design import Design
-from esltr.reports.tally import Tally
+from esltr.stats.counts import Design, Tally
 from esltr.stats.preference import session_outcomes
 from esltr.stats.scores import Scores
 from esltr.stats.sequence import refutes

@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
-from esltr.reports.counting import Counted
 from esltr.stats import sequence
+from esltr.stats.counts import Counted
 from esltr.stats.decision import FEWEST_FOR_NORMAL
 from esltr.stats.engagement import click_through
 from esltr.stats.scores import Scores

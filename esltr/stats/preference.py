@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from esltr.reports.tally import NO_DAY, Rows
+from esltr.stats.counts import NO_DAY, Rows
 from esltr.stats.rates import Counts
 
 RESAMPLES = 1000

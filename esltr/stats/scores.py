@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from esltr.reports.tally import HEAVIEST_SESSION, Rows
 from esltr.stats import sequence
+from esltr.stats.counts import HEAVIEST_SESSION, Rows
 
 WIN, LOSS, TIE = 1, 0, 0.5
 
