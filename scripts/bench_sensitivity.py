@@ -22,7 +22,7 @@ from esltr.logs.read import open_log
 from esltr.reports.counting import Scope, count_log
 from esltr.sandbox.searchers import browse
 from esltr.stats.preference import session_outcomes
-from esltr.stats.scores import TIE, Scores
+from esltr.stats.scores import Scores
 from esltr.stats.sequence import fewest
 
 SEARCHERS = ("position", "cascade", "trust")
@@ -62,8 +62,7 @@ def interleaved(folder, cases, searcher, classic):
 
 
 def for_one_look(scores, searches):
-    leads = scores.weights * (scores.values - TIE)
-    mean, square = (each @ scores.counts / searches for each in (leads, leads**2))
+    mean, square = (each @ scores.counts / searches for each in (scores.leads, scores.leads**2))
     return Z**2 * (square - mean**2) / mean**2
 
 

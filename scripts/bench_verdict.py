@@ -6,6 +6,7 @@ python scripts/bench_verdict.py --runs 10000
 
 import argparse
 import sys
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -98,8 +99,7 @@ def false_winners(draft, runs, a_day, comparisons):
     counts = random.multinomial(a_day, equal.counts, (runs, comparisons, DAYS)).cumsum(axis=2)
     counts, alpha = counts.reshape(runs, comparisons * DAYS, -1), SETTINGS.alpha / comparisons
     named = [any(replace(equal, counts=look).refute(0, alpha) for look in run) for run in counts]
-    leads = equal.weights * (equal.values - TIE)
-    ordinary = abs(counts @ leads) > 1.96 * np.sqrt(counts @ leads**2)
+    ordinary = abs(counts @ equal.leads) > 1.96 * np.sqrt(counts @ equal.leads**2)
     return np.mean(named), ordinary.any(axis=1).mean()
 
 
@@ -151,8 +151,13 @@ def ab_power(people, runs, lift, power):
 
 
 def _ab(groups):
-    rates, sessions = tuple(rate(*group) for group in groups), sum(len(group[0]) for group in groups)
-    return by_click_through("a", "b", "", rates, sessions, SETTINGS.alpha, SETTINGS.click_margin)
+    saw_a, saw_b = (
+        Rows(
+            defaultdict(lambda ones=ones: 0 * ones, {"1st": clicked, "searches": searches, "sessions": ones})
+        )
+        for clicked, searches, ones in groups
+    )
+    return by_click_through("a", "b", "", saw_a, saw_b, SETTINGS.alpha, SETTINGS.click_margin, None)
 
 
 def figures(runs):

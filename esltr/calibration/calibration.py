@@ -21,13 +21,13 @@ from esltr.logs.searchlog import Removal, SearchLog
 
 FEWEST_PAIRS = 20
 JUDGED_PAIRS = 50_000
-WORTH_AN_ORDER = 0.01
-"""The R squared that a higher order must add."""
+LEAST_GAIN = 0.01
+"""The R squared that a polynomial of a higher order must add to be chosen."""
 STRAIGHT_SHARE = 0.1
 _MIN_DWELLS = (0.0, *THRESHOLDS, None)
 
-type Describe = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
-"""Gives those of these pairs that the index has, and their features."""
+type FeaturesOf = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
+"""Returns those of these pairs that the index has, and their features."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ class Calibration:
 
 
 def calibrate(
-    log: SearchLog, rules: Rules, judgments: pa.Table, describe: Describe | None, output: Path
+    log: SearchLog, rules: Rules, judgments: pa.Table, features: FeaturesOf | None, output: Path
 ) -> tuple[Calibration, pa.Table]:
     """The calibration, and the judgments with a `relevance` on the scale of the labels.
 
-    Without `describe`, a pair's relevance is its own grade, and unjudged pairs are left out.
+    Without `features`, a pair's relevance is its own grade, and unjudged pairs are left out.
     """
     keys = keys_of(judgments["query"].combine_chunks(), rules.language)
     grades = np.maximum(judgments["grade"].to_numpy(), 0)
@@ -79,9 +79,8 @@ def calibrate(
     signals = read_signals(log, rules, judged)
     known = pc.index_in(pair_names(signals.pairs["group"], signals.pairs["doc"]), judged).fill_null(-1)
     own = np.append(sums(same, grades) / np.bincount(same), np.nan)[known.to_numpy()]
-    relevance = (
-        _predicted(signals, judgments, keys, grades, describe, rules.settings.seed) if describe else own
-    )
+    seed = rules.settings.seed
+    relevance = _predicted(signals, judgments, keys, grades, features, seed) if features else own
     kept = ~np.isnan(relevance)
     if kept.sum() < FEWEST_PAIRS or np.ptp(relevance[kept]) < 1e-6:
         raise InputError(
@@ -96,9 +95,7 @@ def calibrate(
     # Of signals that fit alike, as all do without dwell, the paper's rule is chosen.
     best = max([1, *range(len(fits))], key=lambda number: fits[number].curve.r_squared_of_pairs)
     orders = [scatter.fit(rates[best], order) for order in range(1, scatter.highest_order + 1)]
-    curve = next(
-        each for each in orders if each.r_squared >= max(o.r_squared for o in orders) - WORTH_AN_ORDER
-    )
+    curve = next(each for each in orders if each.r_squared >= max(o.r_squared for o in orders) - LEAST_GAIN)
     rises = orders[0].coefficients[1] > 0
     top = float(np.quantile(signals.labels, 0.99))
     scale = scatter.weight @ signals.labels[kept] / (scatter.weight @ rates[best] or 1)
@@ -107,7 +104,7 @@ def calibrate(
         output,
         int(kept.sum()),
         int((kept & ~np.isnan(own)).sum()),
-        "McRank, out of fold" if describe else "the grades",
+        "McRank, out of fold" if features else "the grades",
         signals.positions,
         scatter.banded(scatter.relevance).tolist(),
         fits,
@@ -130,19 +127,18 @@ def _fits(scatter: Scatter, rates: Floats, clicks: Floats, order: int) -> list[S
 
 
 def _predicted(
-    signals: Signals, judgments: pa.Table, keys: pa.Array, grades: Floats, describe: Describe, seed: int
+    signals: Signals, judgments: pa.Table, keys: pa.Array, grades: Floats, features: FeaturesOf, seed: int
 ) -> Floats:
     """McRank's relevance for each pair of the log, or NaN where the index lacks the document."""
     count, query = len(signals.pairs), encoded(keys)[0]
-    taught = np.flatnonzero(
-        np.random.default_rng(seed).random(query.max() + 1)[query] * len(query) < JUDGED_PAIRS
-    )
-    graded = judgments.take(taught).select(["query", "doc"]).append_column("group", keys.take(taught))
-    graded = graded.append_column("params", pa.repeat("{}", len(taught)))
+    draw = np.random.default_rng(seed).random(query.max() + 1)
+    sample = np.flatnonzero(draw[query] * len(query) < JUDGED_PAIRS)
+    graded = judgments.take(sample).select(["query", "doc"]).append_column("group", keys.take(sample))
+    graded = graded.append_column("params", pa.repeat("{}", len(sample)))
     both = pa.concat_tables([signals.pairs, graded.select(signals.pairs.column_names)])
-    found, values = describe(both.append_column("row", pa.array(np.arange(len(both)))))
+    found, values = features(both.append_column("row", pa.array(np.arange(len(both)))))
     row, relevance = found["row"].to_numpy(), np.full(len(both), np.nan)
-    targets = np.append(np.full(count, np.nan), grades[taught])
+    targets = np.append(np.full(count, np.nan), grades[sample])
     relevance[row] = mcrank(values, targets[row], encoded(both["group"].combine_chunks())[0][row], seed)
     return relevance[:count]
 
@@ -154,10 +150,8 @@ def _rising(curve: Curve, seen: Floats, grades: Floats) -> Floats:
     """
     grid = np.linspace(seen.min(), seen.max(), 201)
     level = np.maximum.accumulate(np.maximum(curve(grid), 0))
-    mixed: Floats = (1 - STRAIGHT_SHARE) * np.interp(grades, grid, level) + STRAIGHT_SHARE * level[
-        -1
-    ] * grades
-    return mixed
+    straight: Floats = level[-1] * grades
+    return STRAIGHT_SHARE * straight + (1 - STRAIGHT_SHARE) * np.interp(grades, grid, level)
 
 
 def _warnings(signals: Signals, rises: bool) -> list[str]:

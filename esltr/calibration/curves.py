@@ -26,9 +26,7 @@ class Curve:
         return np.asarray(polynomial.polyval(relevance, self.coefficients), np.float64)
 
     def __str__(self) -> str:
-        terms = zip(
-            self.coefficients, ("", " x", " x\N{SUPERSCRIPT TWO}", " x\N{SUPERSCRIPT THREE}"), strict=False
-        )
+        terms = zip(self.coefficients, ("", " x", " x²", " x³"), strict=False)
         written = " ".join(f"{'-' if value < 0 else '+'} {abs(value):.3f}{power}" for value, power in terms)
         return f"y = {written.removeprefix('+ ')}"
 
@@ -51,7 +49,7 @@ class Scatter:
         return sums(self._band, self.weight * values) / self._band_weight
 
     def fit(self, rates: Floats, order: int) -> Curve:
-        """By weighted least squares."""
+        """Fit a polynomial of this order by weighted least squares."""
         coefficients = polynomial.polyfit(self.relevance, rates, order, w=np.sqrt(self.weight))
         fitted = np.asarray(polynomial.polyval(self.relevance, coefficients), np.float64)
         in_bands = _r_squared(self.banded(rates), self.banded(fitted), self._band_weight)

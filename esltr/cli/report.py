@@ -13,8 +13,8 @@ from esltr.core.wording import percent, plural, points, score, split
 
 if TYPE_CHECKING:
     from esltr.core.settings.report import ReportSettings
-    from esltr.reports.results import ReportResult
-    from esltr.stats.engagement import Measure
+    from esltr.reports.results import Group, ReportResult
+    from esltr.stats.engagement import Engagement, Measure
     from esltr.stats.plan import Plan
     from esltr.stats.preference import Preference
 
@@ -38,28 +38,13 @@ def show_report(result: ReportResult) -> None:
             [(f"{each.b} against {each.a}", *_preference(each.per_session)) for each in pairs],
         )
         say("These intervals hold for one look only. Stop a test by the verdict, not by them.")
-    if singles := [
-        (group, group.engagement) for group in result.groups if group.engagement and group.searches
-    ]:
+    if singles := [_alone(g, g.engagement) for g in result.groups if g.searches and g.engagement]:
         say()
-        table(
-            ["Alone (95% gap to control)", "Searches", "Click-through", "First click on top", "No results"],
-            [
-                (
-                    group.name,
-                    group.searches,
-                    *map(_rate, (did.click_through, did.first_click["1st"], did.zero_results)),
-                )
-                for group, did in singles
-            ],
-        )
+        columns = ["Searches", "Click-through", "First click on top", "No results"]
+        table(["Alone (95% gap to control)", *columns], singles)
     say()
-    if result.latency:
-        say(
-            "Median latency: "
-            + ", ".join(f"{each.ranker} {each.median:g} ms" for each in result.latency)
-            + "."
-        )
+    if medians := ", ".join(f"{each.ranker} {each.median:g} ms" for each in result.latency):
+        say(f"Median latency: {medians}.")
     checked = [check.passed for check in result.health if check.passed is not None]
     robots = sum(group.excluded_sessions for group in result.groups)
     say(
@@ -73,9 +58,14 @@ def show_report(result: ReportResult) -> None:
 
 
 def _preference(found: Preference) -> tuple[int, int, int, str | None]:
-    """From the side of `b`, as on the page."""
+    """Return the wins, losses, ties and score of `b`, as the page shows them."""
     share, low, high = (percent(score(each)) for each in (found.delta, found.high, found.low))
     return found.wins_b, found.wins_a, found.ties, f"{share} ({low} to {high})" if found.units else None
+
+
+def _alone(group: Group, did: Engagement) -> tuple[object, ...]:
+    rates = did.click_through, did.first_click["1st"], did.zero_results
+    return group.name, group.searches, *map(_rate, rates)
 
 
 def _rate(found: Measure | None) -> str | None:
@@ -115,24 +105,20 @@ def report(
     if project := project_if_any(where) if logs else open_project(where):
         return project.report(logs, output, experiment, queries, settings=_settings(project, chosen))
     if not output and DEFAULT_PAGE.exists() and OUR_PAGE not in DEFAULT_PAGE.read_bytes():
-        raise InputError(
-            f"this file is not an earlier report. To replace it, add -o {DEFAULT_PAGE}", DEFAULT_PAGE
-        )
+        problem = f"this file is not an earlier report. To replace it, add -o {DEFAULT_PAGE}"
+        raise InputError(problem, DEFAULT_PAGE)
     return esltr.report(logs, output or DEFAULT_PAGE, experiment, queries, settings=_settings(None, chosen))
 
 
 def _show_plan(found: Plan) -> None:
-    traffic, first = found.traffic, found.configured or found.interleaving
+    traffic, first, wanted = found.traffic, found.configured or found.interleaving, split(found.effect)
     wait = f", or {plural(first.days, 'day')}" if first.days else ""
-    say(
-        f"To find a preference of {split(found.effect)}, plan for {first.searches:,} searches{wait}.",
-        bold=True,
-    )
+    say(f"To find a preference of {wanted}, plan for {first.searches:,} searches{wait}.", bold=True)
     say(f"By then `esltr report` names the winner with a chance of {100 * found.power:g}%, and often sooner.")
     say()
     designs = {
-        "The project's groups": (found.configured, split(found.effect)),
-        "Interleaving": (found.interleaving, split(found.effect)),
+        "The project's groups": (found.configured, wanted),
+        "Interleaving": (found.interleaving, wanted),
         "A/B": (found.ab, f"{100 * found.lift:g}% more click-through"),
     }
     table(
@@ -146,24 +132,17 @@ def _show_plan(found: Plan) -> None:
     say("The A/B row is for another effect, so the rows do not show which design is quicker for one change.")
     say()
     figures = {
-        "searches_a_day": (
-            "Searches a day in the test",
-            traffic.searches_a_day and round(traffic.searches_a_day),
-        ),
-        "searches_a_session": ("Searches a session", f"{traffic.searches_a_session:.2f}"),
-        "credited": ("Interleaved sessions with a credited click", percent(traffic.credited)),
-        "ties": ("Ties among those, as the verdict counts them", percent(traffic.ties)),
-        "trials_a_session": (
-            "A weighted session's worth, in unweighted ones",
-            f"{traffic.trials_a_session:.2f}",
-        ),
-        "click_through": ("Click-through", percent(traffic.click_through)),
-        "trials_a_search": ("A search's worth, in independent trials", f"{traffic.trials_a_search:.2f}"),
+        "searches_a_day": ("Searches a day in the test", ",.0f"),
+        "searches_a_session": ("Searches a session", ".2f"),
+        "credited": ("Interleaved sessions with a credited click", ".1%"),
+        "ties": ("Ties among those, as the verdict counts them", ".1%"),
+        "trials_a_session": ("A weighted session's worth, in unweighted ones", ".2f"),
+        "click_through": ("Click-through", ".1%"),
+        "trials_a_search": ("A search's worth, in independent trials", ".2f"),
     }
-    table(
-        ["This rests on", "Value", "Source"],
-        [(*row, found.sources[name]) for name, row in figures.items() if row[1]],
-    )
+    known = [(*figures[name], value, name) for name, value in vars(traffic).items() if value is not None]
+    rows = [(title, format(value, style), found.sources[name]) for title, style, value, name in known]
+    table(["This rests on", "Value", "Source"], rows)
     for note in found.notes if traffic.searches_a_day else [*found.notes, "For days, give --searches-a-day."]:
         say(note)
 
@@ -193,9 +172,8 @@ def plan(where: Path | None, alpha: float | None, **arguments: Any) -> Plan:
     What is not given is measured in each LOG, or in the project's logs, or else assumed.
     """
     project = project_if_any(where)
-    return (project.plan if project else esltr.plan)(
-        settings=_settings(project, {"alpha": alpha}), **arguments
-    )
+    settings = _settings(project, {"alpha": alpha})
+    return (project.plan if project else esltr.plan)(settings=settings, **arguments)
 
 
 def _settings(project: esltr.Project | None, chosen: dict[str, object]) -> ReportSettings:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from esltr.calibration import calibration
 from esltr.calibration.calibration import Calibration
-from esltr.calibration.page import write_page
 from esltr.clicks.cleaning import Rules
 from esltr.commands.clicklog import as_list, label_inputs, label_settings, logs_of, open_clicks, rules_of
 from esltr.commands.context import Context, File
@@ -22,6 +21,7 @@ from esltr.core.tables import matrix_of, write_table
 from esltr.core.workspace import is_current, stamps, write_manifest
 from esltr.logs.judgments import read_judgments
 from esltr.logs.read import open_log
+from esltr.reports.page import write_page
 
 
 def calibrate(
@@ -36,11 +36,10 @@ def calibrate(
         raise InputError("the project has no graded judgments. Name a file as `judgments`", project.file)
     graded, page = read_judgments(file), _page(output or project.workspace.calibration)
     inputs = _calibration_inputs(project, Path(file), *logs_of(project, logs))
+    features = partial(_features, project) if use_index else None
     with open_clicks(project, *logs_of(project, logs), page.parent) as log:
-        found, graded = calibration.calibrate(
-            log, rules_of(project), graded, partial(_described, project) if use_index else None, page
-        )
-    write_page(found)
+        found, graded = calibration.calibrate(log, rules_of(project), graded, features, page)
+    write_page(page, "calibration.html", found=found)
     if own and own.resolve() == Path(file).resolve():
         write_table(project.workspace.graded, graded)
         write_manifest(project.workspace.graded, inputs, label_settings(project), found)
@@ -58,11 +57,10 @@ def calibrate_files(
 ) -> Calibration:
     """Compare click signals with the grades themselves, without a project. `output` is an HTML page."""
     graded, page = read_judgments(judgments), _page(output)
+    rules = Rules(settings or LabelSettings(), language)
     with open_log(as_list(logs), format, near=page.parent) as log:
-        found, _ = calibration.calibrate(
-            log, Rules(settings or LabelSettings(), language), graded, None, page
-        )
-    write_page(found)
+        found, _ = calibration.calibrate(log, rules, graded, None, page)
+    write_page(page, "calibration.html", found=found)
     return found
 
 
@@ -71,18 +69,15 @@ def calibration_is_current(project: Context) -> bool:
     file = project.config.judgments and project.root / project.config.judgments
     if not file or not file.exists():
         return False
-    return is_current(
-        project.workspace.graded,
-        _calibration_inputs(project, file, *logs_of(project)),
-        label_settings(project),
-    )
+    inputs = _calibration_inputs(project, file, *logs_of(project))
+    return is_current(project.workspace.graded, inputs, label_settings(project))
 
 
 def _calibration_inputs(project: Context, judgments: Path, logs: Sequence[File], root: Path) -> Json:
     return {**label_inputs(project, logs, root), "judgments": stamps([judgments])}
 
 
-def _described(project: Context, pairs: pa.Table) -> tuple[pa.Table, NDArray[np.float32]]:
+def _features(project: Context, pairs: pa.Table) -> tuple[pa.Table, NDArray[np.float32]]:
     found = feature_values(project, pairs).table
     return found, matrix_of(found, project.features().names)
 

@@ -17,7 +17,7 @@ from esltr.logs.read import check_not_logs, log_files, open_log
 from esltr.logs.searchlog import SearchLog
 from esltr.reports.counting import Scope, count_log
 from esltr.reports.details import all_queries
-from esltr.reports.page import write_page
+from esltr.reports.page import write_report
 from esltr.reports.report import analyse
 from esltr.reports.results import ReportResult
 from esltr.stats.counts import Counted
@@ -39,7 +39,7 @@ def report(
         found = _analysed(log, counted_log(log, logs, scope), scope, page, queries)
     models = list(_tested_models(project, found))
     found = replace(found, models=models, labels=_label_ledger(project, [each["name"] for each in models]))
-    write_page(found)
+    write_report(found)
     return found
 
 
@@ -56,7 +56,7 @@ def report_files(
     logs, scope = as_list(logs), Scope(settings or ReportSettings(), None, experiment)
     with open_log(logs, format, near=_folder_for(Path(output), queries, logs)) as log:
         found = _analysed(log, counted_log(log, logs, scope), scope, Path(output), queries)
-    write_page(found)
+    write_report(found)
     return found
 
 
@@ -66,11 +66,9 @@ def gateway_logs(project: Context) -> Sequence[File]:
 
 
 def _tested_models(project: Context, found: ReportResult) -> Iterator[Json]:
-    """Those that the log names, or if it is not the gateway's, the promoted one."""
-    named = dict.fromkeys(
-        found.ranker_models.values() if found.experiment else [project.models.promoted or ""]
-    )
-    for name in (name for name in named if project.models.read(name, "model")):
+    """Describe the models that the log names, or if it is not the gateway's, the promoted one."""
+    named = found.ranker_models.values() if found.experiment else [project.models.promoted or ""]
+    for name in (name for name in dict.fromkeys(named) if project.models.read(name, "model")):
         records = (project.models.read(name, topic) for topic in ("judged", "evaluation"))
         yield {
             "name": name,
@@ -88,9 +86,8 @@ def _label_ledger(project: Context, models: Sequence[str]) -> Json | None:
     if not (manifest := read_manifest(project.workspace.labels)):
         return None
     made = project.workspace.labels.stat().st_mtime
-    kept = {
-        key: manifest["result"][key] for key in ("labels", "queries", "searches", "searches_used", "removed")
-    }
+    keys = ("labels", "queries", "searches", "searches_used", "removed")
+    kept = {key: manifest["result"][key] for key in keys}
     return {**kept, "after_models": any(project.models.made(name).timestamp() < made for name in models)}
 
 
@@ -108,7 +105,7 @@ def _analysed(
 
 
 def _folder_for(page: Path, queries: File | None, logs: Sequence[File]) -> Path:
-    """The page's folder, once it is known that both outputs are well named and would replace no log."""
+    """Return the page's folder, after checking that both outputs are well named and would replace no log."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError("the report is a web page, so its name should end in .html", page)
     if queries and Path(queries).name.lower().removesuffix(".quepid.csv")[-4:] not in (".csv", ".tsv"):

@@ -57,8 +57,8 @@ class Line:
     pen: Pen
     xs: Sequence[float]
     ys: Sequence[float]
-    lows: Sequence[float]
-    highs: Sequence[float]
+    lows: Sequence[float] = ()
+    highs: Sequence[float] = ()
     dots: Sequence[Pen | None] = ()
     """For each point; None is a hollow one."""
 
@@ -80,10 +80,8 @@ class Plot:
 
 
 def round_step(least: float) -> float:
-    steps = (digit * 10.0**power for power in range(-4, 0) for digit in (1, 2, 2.5, 5))
-    return next(
-        (step for step in steps if step >= least - 1e-12 and step not in (0.00025, 0.0025, 0.025)), 0.5
-    )
+    steps = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
+    return next((step for step in steps if step >= least - 1e-12), 0.5)
 
 
 def pens_for(rankers: Iterable[str], control: str | None) -> dict[str, Pen]:
@@ -127,3 +125,9 @@ def dwell_plot(curves: Sequence[Survival], pens: Sequence[Pen]) -> Plot:
         for curve, pen in zip(curves, pens, strict=True)
     ]
     return Plot(Axis(0, last, minutes), Axis.of_shares([0, 1]), lines)
+
+
+def rates_plot(lines: Sequence[Line]) -> Plot:
+    """Plot click-through rates against relevance, for the calibration."""
+    x = Axis(0, 1, [(tick / 4, f"{tick / 4:g}") for tick in range(5)])
+    return Plot(x, Axis.of_shares([0, *(y for line in lines for y in line.ys)]), lines)

@@ -29,9 +29,8 @@ def design_of(
     found: dict[Seen, Arm] = {}
     for group in sorted(by_group, key=str):
         found |= _arms(group, by_group[group], declared.get(group or ""), order, group in set(shuffled))
-    arms = list(
-        dict.fromkeys([*declared.values(), *sorted(found.values(), key=lambda arm: _place(arm, order))])
-    )
+    logged = sorted(found.values(), key=lambda arm: _place(arm, order))
+    arms = list(dict.fromkeys([*declared.values(), *logged]))
     models = {name: model for each in descriptions for name, model in (each.get("models") or {}).items()}
     return Design(arms, {key: arms.index(arm) for key, arm in found.items()}, _control(arms, control), models)
 

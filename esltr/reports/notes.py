@@ -11,8 +11,12 @@ FEW_SESSIONS = 30
 WEEK = 7
 
 
-def upsets(comparisons: Sequence[Comparison], found: Verdict) -> Iterator[str]:
-    """Where the weights turned the result."""
+def notes(test: Counted, groups: list[Group], comparisons: list[Comparison], found: Verdict) -> list[str]:
+    cautions, missing = _cautions(test, groups, found), _missing(test, groups, comparisons)
+    return [*_won_by_weight(comparisons, found), *cautions, *missing]
+
+
+def _won_by_weight(comparisons: Sequence[Comparison], found: Verdict) -> Iterator[str]:
     weighted = {each.group for each in found.decisions if each.weighted}
     for each in comparisons:
         wins = {each.a: each.per_session.wins_a, each.b: each.per_session.wins_b}
@@ -24,7 +28,7 @@ def upsets(comparisons: Sequence[Comparison], found: Verdict) -> Iterator[str]:
             )
 
 
-def cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iterator[str]:
+def _cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iterator[str]:
     counts = counted.tally
     for group in groups:
         clicked = group.engagement and group.engagement.click_through
@@ -54,7 +58,7 @@ def cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Itera
         )
 
 
-def missing(counted: Counted, groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _missing(counted: Counted, groups: Sequence[Group], comparisons: Sequence[Comparison]) -> Iterator[str]:
     sessions = counted.tally.sessions
     unclicked = [
         group.name

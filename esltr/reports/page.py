@@ -1,6 +1,6 @@
-"""A report as one HTML file, with no script and nothing to fetch."""
+"""The report and the calibration, each as one HTML file with no script and nothing to fetch."""
 
-from datetime import datetime
+from pathlib import Path
 
 import jinja2
 
@@ -11,25 +11,23 @@ from esltr.reports.results import ReportResult
 from esltr.stats.preference import RESAMPLES
 
 
-def write_page(report: ReportResult) -> None:
+def write_page(output: Path, template: str, **values: object) -> None:
+    """Fill in a template, in which the functions of `wording` are filters."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = (wording.plural, wording.percent, wording.points, wording.signed, wording.split, wording.listed)
-    pages.filters |= {each.__name__: each for each in (*words, wording.score)}
-    pages.filters |= {"number": "{:,}".format, "day": _day, "median": wording.between}
+    pages.filters |= vars(wording) | {"number": "{:,}".format, "day": "{0.day} {0:%B %Y}".format}
+    pages.globals |= {"charts": charts, "Axis": charts.Axis, **values}
+    write_text(output, pages.get_template(template).render())
+
+
+def write_report(report: ReportResult) -> None:
     pens = charts.pens_for((name for group in report.groups for name in group.rankers), report.control)
-    pages.globals |= {"charts": charts, "Axis": charts.Axis, "pens": pens, "resamples": RESAMPLES}
     first = [each.group for each in report.verdict.decisions]
     pairs = sorted(report.comparisons, key=lambda each: [*first, each.group].index(each.group))
-    weighted = any(each.weighted for each in report.verdict.decisions)
-    page = pages.get_template("report.html").render(report=report, pairs=pairs, weighted=weighted)
-    write_text(report.output, page)
-
-
-def _day(moment: datetime) -> str:
-    return f"{moment.day} {moment:%B %Y}"
+    write_page(report.output, "report.html", report=report, pens=pens, pairs=pairs, resamples=RESAMPLES)

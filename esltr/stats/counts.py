@@ -73,7 +73,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class ArmTotals:
-    """Before any session is left out."""
+    """A group's counts before any session is left out."""
 
     searches: int = 0
     fallbacks: int = 0
@@ -107,10 +107,13 @@ class Counted:
     experiments: dict[str | None, int]
     """The searches that were read, by fingerprint."""
     names: list[str]
+    clicks: int = 0
+    orphans: int = 0
+    """Clicks that belong to no result that was shown, which `clicks` leaves out."""
 
     @property
     def days(self) -> float | None:
-        """For how long the test has run, less days without searches. None if under an hour."""
+        """The days for which the test has run, less those without searches. None if under an hour."""
         span = self.tally.span
         days = (span[1] - span[0]).total_seconds() / 86_400 if span else 0
         days = min(days, len(set(self.tally.sessions["day"].tolist())))

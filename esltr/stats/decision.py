@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from esltr.core.settings.report import ReportSettings
 from esltr.stats import sequence
-from esltr.stats.rates import Rate
+from esltr.stats.counts import Counted, Rows
+from esltr.stats.engagement import click_through
 from esltr.stats.scores import Scores
 
 FEWEST_TO_PROJECT = 10
@@ -28,7 +30,7 @@ class Decision:
     """Positive favours `a`."""
     low: float
     high: float
-    """With `low`, the confidence sequence at this look."""
+    """With `low`, the confidence sequence as it stands now."""
     margin: float
     weighted: bool = False
     """Whether the clicks had the gateway's weights. If not, `delta` is the preference per session."""
@@ -53,10 +55,29 @@ class Decision:
         return not (self.winner or self.within_margin)
 
 
+def decide(test: Counted, settings: ReportSettings) -> list[Decision]:
+    """Compare the rankers by interleaving where the test has it, and otherwise by click-through."""
+    arms, base, decisions = test.design.arms, test.design.control_arm, []
+    pairs = [at for at, arm in enumerate(arms) if arm.kind == "interleaved" and arm.is_pair]
+    for at in pairs:
+        scores, (a, b) = Scores.of(test.tally.credited.where(arm=at, finished=True)), arms[at].rankers
+        alpha = settings.alpha / len(pairs)
+        decisions.append(by_preference(a, b, arms[at].name, scores, alpha, settings.margin, test.days))
+    if pairs or base is None:
+        return decisions
+    rivals = [at for at, arm in enumerate(arms) if arm.kind == "single" and arm.rankers != arms[base].rankers]
+    for at in rivals:
+        control, rival = (test.tally.sessions.where(arm=each, finished=True) for each in (base, at))
+        a, b, alpha = arms[base].rankers[0], arms[at].rankers[0], settings.alpha / len(rivals)
+        found = by_click_through(a, b, arms[at].name, control, rival, alpha, settings.click_margin, test.days)
+        decisions.append(found)
+    return decisions
+
+
 def by_preference(
     a: str, b: str, group: str, scores: Scores, alpha: float, margin: float, days: float | None = None
 ) -> Decision:
-    """From the sessions that finished in so many `days`."""
+    """Decide from the interleaved sessions that finished in so many `days`."""
     delta, (low, high) = scores.delta, scores.interval(alpha)
 
     def settled(size: float) -> bool:
@@ -64,21 +85,14 @@ def by_preference(
         return refuted(0) or (abs(delta or 0) < margin and refuted(-margin) and refuted(margin))
 
     found = Decision(a, b, group, "preference", scores.sessions, delta, low, high, margin, scores.weighted)
-    return _projected(found, settled, days)
+    return _with_time_left(found, settled, days)
 
 
 def by_click_through(
-    a: str,
-    b: str,
-    group: str,
-    rates: tuple[Rate | None, Rate | None],
-    sessions: int,
-    alpha: float,
-    margin: float,
-    days: float | None = None,
+    a: str, b: str, group: str, saw_a: Rows, saw_b: Rows, alpha: float, margin: float, days: float | None
 ) -> Decision:
-    """From two groups' rates. This sequence rests on the central limit theorem, where the other is exact."""
-    one, other = rates
+    """Decide from two groups' rates. This rests on the central limit theorem, where the other is exact."""
+    one, other, sessions = click_through(saw_a), click_through(saw_b), saw_a.sessions + saw_b.sessions
     delta = one.value - other.value if one and other else None
     if not (one and other and delta is not None) or any(
         each.effective * min(each.value, 1 - each.value) < FEWEST_FOR_NORMAL for each in (one, other)
@@ -86,15 +100,15 @@ def by_click_through(
         return Decision(a, b, group, "click-through", sessions, delta, -1, 1, margin)
     error = math.hypot(one.error, other.error)
 
-    def reach(size: float) -> float:
-        return sequence.normal_reach(error * math.sqrt(sessions / size), size, alpha)
+    def half_width(size: float) -> float:
+        return sequence.half_width(error * math.sqrt(sessions / size), size, alpha)
 
-    low, high = delta - reach(sessions), delta + reach(sessions)
+    low, high = delta - half_width(sessions), delta + half_width(sessions)
     found = Decision(a, b, group, "click-through", sessions, delta, low, high, margin)
-    return _projected(found, lambda size: reach(size) < max(abs(delta), margin - abs(delta)), days)
+    return _with_time_left(found, lambda size: half_width(size) < max(abs(delta), margin - abs(delta)), days)
 
 
-def _projected(found: Decision, settled: Callable[[float], bool], days: float | None) -> Decision:
+def _with_time_left(found: Decision, settled: Callable[[float], bool], days: float | None) -> Decision:
     if not found.open or found.sessions < FEWEST_TO_PROJECT:
         return found
     more = max(1, math.ceil(sequence.fewest(settled, found.sessions)) - found.sessions)

@@ -31,18 +31,14 @@ def click_through(rows: Rows) -> Rate | None:
 
 
 def engagement(rows: Rows, control: Rows | None) -> Engagement:
-    own, base = _rates(rows), _rates(control) if control else {}
-    measures = {name: _beside(each, base.get(name)) for name, each in own.items()}
+    measures: dict[str, Measure | None] = {}
+    for name, counts in _counts(rows).items():
+        own = rate(*counts, rows["sessions"])
+        base = rate(*_counts(control)[name], control["sessions"]) if control else None
+        gap = Gap.between(own, base) if own and base else None
+        measures[name] = Measure(**vars(own), over_control=gap) if own else None
     first_click = {position: measures.pop(position) for position in POSITIONS}
     return Engagement(first_click=first_click, **measures)
-
-
-def _beside(own: Rate | None, control: Rate | None) -> Measure | None:
-    return Measure(**vars(own), over_control=Gap.between(own, control) if control else None) if own else None
-
-
-def _rates(rows: Rows) -> dict[str, Rate | None]:
-    return {name: rate(*counts, rows["sessions"]) for name, counts in _counts(rows).items()}
 
 
 def _counts(rows: Rows) -> dict[str, tuple[Counts, Counts]]:

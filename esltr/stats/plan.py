@@ -33,10 +33,10 @@ class Traffic:
     ties: float = 0.1
     """The share of those that are ties."""
     trials_a_session: float = 0.75
-    """What one of those is worth to the verdict: under 1 where they have weights, as by default."""
+    """The unweighted sessions that one of those is worth: under 1 where they have weights, as by default."""
     click_through: float = 0.35
     trials_a_search: float = 0.7
-    """What a search is worth to click-through: under 1, since some are empty and a session's are alike."""
+    """The independent trials that a search is worth: some find nothing, and a session's are alike."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Goal:
 
 
 def measure(counted: Counted) -> dict[str, float]:
-    """Those figures of `Traffic` that this log gives."""
+    """Return those figures of `Traffic` that this log can give."""
     rows, found = counted.tally.sessions, {}
     if rows.sessions < FEWEST_TO_MEASURE:
         return {}
@@ -90,22 +90,16 @@ def measure(counted: Counted) -> dict[str, float]:
     if counted.days and counted.days >= 0.9:
         found["searches_a_day"] = rows.total("searches") / counted.days
     base = counted.design.control_arm
-    shown = (
-        rows if base is None or rows.where(arm=base).sessions < FEWEST_TO_MEASURE else rows.where(arm=base)
-    )
+    control = rows if base is None else rows.where(arm=base)
+    shown = control if control.sessions >= FEWEST_TO_MEASURE else rows
     if (clicked := click_through(shown)) and 0 < clicked.value < 1:
-        found |= {
-            "click_through": clicked.value,
-            "trials_a_search": clicked.effective / shown.total("searches"),
-        }
+        found["click_through"] = clicked.value
+        found["trials_a_search"] = clicked.effective / shown.total("searches")
     pairs = [at for at, arm in enumerate(counted.design.arms) if arm.kind == "interleaved"]
     scores = Scores.of(counted.tally.credited.where(arm=pairs))
     if scores.sessions >= FEWEST_TO_MEASURE:
-        found |= {
-            "credited": scores.sessions / rows.where(arm=pairs).sessions,
-            "ties": scores.ties,
-            "trials_a_session": scores.trials_a_session,
-        }
+        found["credited"] = scores.sessions / rows.where(arm=pairs).sessions
+        found |= {"ties": scores.ties, "trials_a_session": scores.trials_a_session}
     return found
 
 
@@ -116,7 +110,7 @@ def plan(
     counted: Counted | None = None,
     config: ExperimentSettings | None = None,
 ) -> Plan:
-    """`given` are figures of `Traffic`, which take the place of those that the log gives."""
+    """`given` has figures of `Traffic`, which take the place of those that the log gives."""
     known = {
         "measured": measure(counted) if counted else {},
         "given": {name: value for name, value in given.items() if value is not None},
@@ -126,11 +120,8 @@ def plan(
     sources = {each.name: "assumed" for each in fields(Traffic)}
     sources |= {name: source for source, figures in known.items() for name in figures}
     groups = config.all_groups if config and goal.rankers is None else ()
-    rankers = (
-        max(2, len({name for each in groups for name in each.rankers}))
-        if goal.rankers is None
-        else goal.rankers
-    )
+    configured = {name for each in groups for name in each.rankers}
+    rankers = max(2, len(configured)) if goal.rankers is None else goal.rankers
     effect = settings.margin if goal.effect is None else goal.effect
     _check(effect, goal, rankers, traffic)
 
@@ -143,8 +134,9 @@ def plan(
     whole = sum(each.weight for each in groups)
     sizes = click_sessions(goal.lift, traffic, goal.power, settings.alpha / (rankers - 1))
     notes = {
-        "The effect is inside report.margin, so the report may call the rankers alike first.": effect
-        < settings.margin,
+        "The effect is inside report.margin, so the report may call the rankers alike first.": (
+            effect < settings.margin
+        ),
         "The lift is inside report.click_margin, so the report may call the groups alike first.": (
             goal.lift * traffic.click_through < settings.click_margin
         ),
@@ -165,9 +157,9 @@ def plan(
 
 
 def preference_trials(effect: float, ties: float, power: float, alpha: float) -> tuple[float, float]:
-    """Sessions of equal weight with a credited click, for the confidence sequence and for one look.
+    """Return the equally weighted sessions with a credited click that the verdict and an ordinary test need.
 
-    There are enough when the preference that is beaten with a chance of `power` would be enough.
+    The measured preference exceeds a certain value with a chance of `power`. That value must name a winner.
     """
     spread = math.sqrt((1 - ties) / 4 - effect**2)
 
@@ -180,7 +172,7 @@ def preference_trials(effect: float, ties: float, power: float, alpha: float) ->
 
 
 def click_sessions(lift: float, traffic: Traffic, power: float, alpha: float) -> tuple[float, float]:
-    """Sessions in each of two groups, for the confidence sequence and for one look."""
+    """Return the sessions in each of two groups that the verdict and an ordinary test need."""
     base, trials = traffic.click_through, traffic.trials_a_search * traffic.searches_a_session
     gap = base * lift
     spread = math.sqrt((base * (1 - base) + (base + gap) * (1 - base - gap)) / trials)
@@ -188,7 +180,7 @@ def click_sessions(lift: float, traffic: Traffic, power: float, alpha: float) ->
     def enough(size: float) -> bool:
         error = spread / math.sqrt(size)
         ready = size * trials * min(base, 1 - base - gap) >= 1.25 * FEWEST_FOR_NORMAL
-        return ready and bool(gap - ndtri(power) * error > sequence.normal_reach(error, 2 * size, alpha))
+        return ready and bool(gap - ndtri(power) * error > sequence.half_width(error, 2 * size, alpha))
 
     return _sizes(enough, spread / gap, power, alpha)
 
@@ -198,7 +190,7 @@ def _sizes(enough: Callable[[float], bool], noise: float, power: float, alpha: f
 
 
 def _need(comparisons: int, groups: int, share: float, sizes: list[float], traffic: Traffic) -> Need:
-    """`sizes` are the sessions that a group with this `share` of them needs, for any look and for one."""
+    """`sizes` are the sessions needed by a group with this `share`, for the verdict and for one look."""
     searches, once = (math.ceil(size / share * traffic.searches_a_session) for size in sizes)
     days = math.ceil(searches / traffic.searches_a_day) if traffic.searches_a_day else None
     return Need(comparisons, groups, math.ceil(sizes[0]), math.ceil(sizes[0] / share), searches, days, once)
@@ -208,9 +200,9 @@ def _check(effect: float, goal: Goal, rankers: int, traffic: Traffic) -> None:
     daily, widest = traffic.searches_a_day, (1 - traffic.ties) / 2
     rules = {
         "ties should be a share from 0 up to 1, such as 0.1": 0 <= traffic.ties < 1,
-        f"the effect should be from 0.001 up to {widest:.3g}. At 0.02, the score is 52 to 48": 0.001
-        <= effect
-        < widest,
+        f"the effect should be from 0.001 up to {widest:.3g}. At 0.02, the score is 52 to 48": (
+            0.001 <= effect < widest
+        ),
         "the power should be from 0.5 to 0.999, such as 0.8": 0.5 <= goal.power <= 0.999,
         f"there should be from 2 to {MOST_RANKERS} rankers, with the control": 2 <= rankers <= MOST_RANKERS,
         "the click-through should be a share below 1, such as 0.35": 1e-4 <= traffic.click_through < 1,

@@ -9,6 +9,7 @@ from esltr.stats.counts import NO_DAY, Rows
 from esltr.stats.rates import Counts
 
 RESAMPLES = 1000
+UNITS = ("per_session", "per_search")
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,11 @@ def preference(outcomes: Counts, sessions: Counts, seed: int) -> Preference:
     kinds, kind = np.unique(outcomes[credited], axis=0, return_inverse=True)
     counts = np.bincount(kind.ravel(), sessions[credited])
     wins_a, wins_b, ties = map(int, counts @ kinds)
-    drawn = (
-        np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES) @ kinds
-    )
+    random = np.random.default_rng(seed)
+    drawn = random.multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES) @ kinds
     bounds = np.quantile((drawn[:, 0] - drawn[:, 1]) / drawn.sum(axis=1) / 2, [0.025, 0.975, 0.1, 0.9])
-    return Preference(
-        wins_a, wins_b, ties, (wins_a - wins_b) / (wins_a + wins_b + ties) / 2, *bounds.tolist()
-    )
+    delta = (wins_a - wins_b) / (wins_a + wins_b + ties) / 2
+    return Preference(wins_a, wins_b, ties, delta, *bounds.tolist())
 
 
 def session_outcomes(rows: Rows) -> Counts:
@@ -81,12 +80,9 @@ def search_outcomes(rows: Rows) -> Counts:
     return np.column_stack([rows["wins_a"], rows["wins_b"], rows["ties"]])
 
 
-def preferences(rows: Rows, seed: int) -> tuple[Preference, Preference]:
-    """Per session and per search."""
-    per_session, per_search = (
-        preference(of(rows), rows["sessions"], seed) for of in (session_outcomes, search_outcomes)
-    )
-    return per_session, per_search
+def preferences(rows: Rows, seed: int) -> list[Preference]:
+    """Return the preference per session and the one per search."""
+    return [preference(of(rows), rows["sessions"], seed) for of in (session_outcomes, search_outcomes)]
 
 
 def daily(rows: Rows, seed: int) -> list[Day]:

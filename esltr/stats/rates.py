@@ -1,4 +1,4 @@
-"""Shares of searches or clicks, with intervals that know that those of one session go together."""
+"""Shares of searches or clicks, with intervals that allow for the likeness of those in one session."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from esltr.stats.sequence import edge
+from esltr.stats.sequence import bisect
 
 type Counts = NDArray[np.int64]
 LEVEL = 0.95
@@ -84,4 +84,4 @@ def highest_density(a: float, b: float) -> tuple[float, float]:
 
     if min(a, b) <= 1:
         return ends(0 if a < b else 1 - LEVEL)
-    return ends(edge(past_shortest, 1e-7, 1 - LEVEL - 1e-7))
+    return ends(bisect(past_shortest, 1e-7, 1 - LEVEL - 1e-7))

@@ -1,6 +1,7 @@
 """Sessions as the verdict sees them: each a win, a loss or a tie, and each with a weight."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,14 +22,12 @@ class Scores:
 
     @classmethod
     def of(cls, rows: Rows) -> Scores:
-        """From rows of `Tally.credited`."""
-        return cls(
-            (1 + rows["outcome"]) / 2, rows["weight"] / HEAVIEST_SESSION, rows["sessions"].astype(float)
-        )
+        """Make the scores of rows of `Tally.credited`."""
+        return cls((1 + rows["outcome"]) / 2, rows["weight"] / HEAVIEST_SESSION, rows["sessions"] * 1.0)
 
     @classmethod
     def unweighted(cls, outcomes: ArrayLike) -> Scores:
-        """From the numbers of wins, losses and ties."""
+        """Make the scores of so many wins, losses and ties, all of one weight."""
         return cls(np.array([WIN, LOSS, TIE]), np.ones(3), np.asarray(outcomes, float))
 
     @property
@@ -40,10 +39,14 @@ class Scores:
         return bool((self.weights < 1).any())
 
     @property
+    def leads(self) -> NDArray[np.float64]:
+        """For each kind of session, the weighted amount by which `a` is ahead of a tie."""
+        return self.weights * (self.values - TIE)
+
+    @property
     def delta(self) -> float | None:
         """The weighted mean of the scores, less a half."""
-        weights = self.weights * self.counts
-        return float((self.values - TIE) @ weights / weights.sum()) if weights.any() else None
+        return float(self.leads @ self.counts / (self.weights @ self.counts)) if self.counts.any() else None
 
     @property
     def ties(self) -> float:
@@ -62,12 +65,12 @@ class Scores:
         return replace(self, counts=self.counts * sessions / self.counts.sum())
 
     def refute(self, delta: float, alpha: float) -> bool:
-        """Whether the confidence sequence has left this preference behind."""
+        """Whether the confidence sequence rules this preference out."""
         return sequence.refutes(self.values, self.counts, TIE + delta, alpha, self.weights)
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """The preferences that are not refuted. The capital is convex in them, so they form an interval."""
         if (seen := self.delta) is None:
             return -0.5, 0.5
-        low, high = (sequence.edge(lambda delta: self.refute(delta, alpha), seen, end) for end in (-0.5, 0.5))
+        low, high = (sequence.bisect(partial(self.refute, alpha=alpha), seen, end) for end in (-0.5, 0.5))
         return low, high

@@ -1,4 +1,4 @@
-"""Intervals that hold at every look at once.
+"""Confidence sequences: intervals that stay true however often they are worked out as data come in.
 
 Bet a fixed part of a capital of 1 on each observation being above `mean`. If `mean` is the truth the game
 is fair, so by Ville's inequality the capital ever reaches 1 / alpha with a chance of at most alpha. That
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 MOST_UNITS = 1e12
 PRIOR_SESSIONS = 200
-"""Tunes `normal_reach` to be tightest from some thousands of sessions on."""
+"""Tunes `half_width` to be tightest from some thousands of sessions on."""
 
 _STAKES = np.geomspace(1e-4, 0.9, 96)[:, None]
 # The best stake is about twice the preference. Each doubling from 0.01 up gets about the same share.
@@ -37,14 +37,14 @@ def refutes(values: ArrayLike, counts: ArrayLike, mean: float, alpha: float, wei
     return evidence(values, counts, mean, weights) >= -math.log(alpha)
 
 
-def normal_reach(error: float, sessions: float, alpha: float) -> float:
+def half_width(error: float, sessions: float, alpha: float) -> float:
     """Half the width of Robbins's normal-mixture sequence, for an estimate with this standard error."""
     ratio = sessions / PRIOR_SESSIONS
     return error * math.sqrt((1 + 1 / ratio) * (math.log1p(ratio) - 2 * math.log(alpha)))
 
 
-def edge(holds: Callable[[float], bool], without: float, within: float) -> float:
-    """By bisection, where `holds` turns true on the way from `without` to `within`, or else `within`."""
+def bisect(holds: Callable[[float], bool], without: float, within: float) -> float:
+    """Return where `holds` turns true on the way from `without` to `within`, or else `within`."""
     for _ in range(40):
         middle = (without + within) / 2
         if middle in (without, within):
@@ -55,4 +55,4 @@ def edge(holds: Callable[[float], bool], without: float, within: float) -> float
 
 def fewest(enough: Callable[[float], bool], start: float = 1) -> float:
     """The smallest size from `start` up that is `enough`; at most MOST_UNITS."""
-    return math.exp(edge(lambda size: enough(math.exp(size)), math.log(start), math.log(MOST_UNITS)))
+    return math.exp(bisect(lambda size: enough(math.exp(size)), math.log(start), math.log(MOST_UNITS)))

@@ -10,6 +10,8 @@ from esltr.stats.decision import Decision
 from esltr.stats.health import Check
 
 type State = Literal["preferred", "control", "alike", "keep going", "withheld", "no test"]
+type Answer = tuple[State, str | None, str]
+"""The state, the ranker to serve, and the headline."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,9 @@ def verdict(
         need = "It takes searches whose `teams` name two rankers, or a `group` for each of two rankers."
         return Verdict("no test", None, "No verdict: the log compares no two rankers.", [need], [])
     against = [each for each in decisions if control in (each.a, each.b)]
-    state, ranker, headline = (
-        _against(control, against, decisions) if control and against else _among(decisions)
-    )
-    decisions = sorted(
-        decisions, key=lambda each: (each not in against, not ranker or each.winner != ranker, each.open)
-    )
-    return Verdict(state, ranker, headline, [explain(each) for each in decisions], decisions)
+    state, ranker, headline = _against(str(control), against, decisions) if against else _among(decisions)
+    ordered = sorted(decisions, key=lambda d: (d not in against, not ranker or d.winner != ranker, d.open))
+    return Verdict(state, ranker, headline, [explain(each) for each in ordered], ordered)
 
 
 def explain(decision: Decision) -> str:
@@ -62,13 +60,12 @@ def explain(decision: Decision) -> str:
     if decision.more_sessions is None:
         return f"{b} against {a} is open: finished sessions have too few clicks to say for how long."
     standing = f"{a if delta > 0 else b} leads by {score}" if delta else "they are level"
-    wait = f"As it stands, it needs about {_longer(decision)}."
+    days = f" ({plural(roughly(decision.more_days), 'day')})" if decision.more_days else ""
+    wait = f"As it stands, it needs about {roughly(decision.more_sessions):,} more{days}."
     return f"{b} against {a} is open after {sessions}: {standing}. {wait}"
 
 
-def _against(
-    control: str, against: list[Decision], decisions: list[Decision]
-) -> tuple[State, str | None, str]:
+def _against(control: str, against: list[Decision], decisions: list[Decision]) -> Answer:
     lost = [each for each in against if each.loser == control]
     beaten = {each.loser for each in decisions}
     if lost:
@@ -93,8 +90,8 @@ def _against(
     return "alike", None, f"No gain from shipping: {listed([control, *rivals])} are alike."
 
 
-def _among(decisions: list[Decision]) -> tuple[State, str | None, str]:
-    """Where no ranker is known to be the present one."""
+def _among(decisions: list[Decision]) -> Answer:
+    """Give the verdict on a test that has no control."""
     beaten = {each.loser for each in decisions}
     if won := [each for each in decisions if each.winner and each.winner not in beaten]:
         best = max(won, key=lambda each: abs(each.delta or 0)).winner
@@ -108,7 +105,7 @@ def _among(decisions: list[Decision]) -> tuple[State, str | None, str]:
     return "alike", None, f"Choose freely: {listed(rankers)} are alike."
 
 
-def _keep_going(waiting: list[Decision]) -> tuple[State, None, str]:
+def _keep_going(waiting: list[Decision]) -> Answer:
     known = [each for each in waiting if each.more_sessions]
     if not known:
         return "keep going", None, "Keep going: there are too few clicks yet to say anything."
@@ -120,10 +117,3 @@ def _keep_going(waiting: list[Decision]) -> tuple[State, None, str]:
         wait = f"{math.ceil(10 * times) / 10 if times < 10 else roughly(times):,g} times the searches so far"
     answer = "a first answer" if waiting[1:] else "an answer"
     return "keep going", None, f"Keep going: no winner yet. Expect {answer} after about {wait}."
-
-
-def _longer(decision: Decision) -> str:
-    more = roughly(decision.more_sessions or 0)
-    return f"{more:,} more" + (
-        f" ({plural(roughly(decision.more_days), 'day')})" if decision.more_days else ""
-    )

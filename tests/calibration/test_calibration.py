@@ -106,7 +106,7 @@ def test_the_command_gives_the_paper_s_tables_and_figures(tmp_path):
     assert [curve["order"] for curve in found["orders"]] == [1, 2, 3]
     html = page.read_text()
     assert re.findall(r"<h2>(\w+ \d)", html) == ["Table 1", "Figure 1", "Table 2", "Figure 2"]
-    assert html.count("<svg") == 2
+    assert html.count('class="plot"') == 2
     assert all(f"{signal['curve']['r_squared']:.4f}" in html for signal in found["signals"])
 
 
