@@ -44,6 +44,17 @@ def test_label_does_not_load_pandas(tmp_path):
     assert "pandas.core" not in timed.stderr
 
 
+@pytest.mark.parametrize("command", ["label", "report", "plan"])
+def test_a_command_that_needs_no_cluster_does_not_load_its_client(tmp_path, command):
+    keys = {"cluster": "http://127.0.0.1:1", "index": "a", "query": {"match_all": {}}, "featureset": "a.json"}
+    (tmp_path / "esltr.yaml").write_text(json.dumps(keys))
+    (tmp_path / "log.jsonl").write_text('{"query": "lamp", "hits": ["a", "b"], "clicks": ["a"]}\n')
+    words = [sys.executable, "-X", "importtime", *ESLTR[1:], command, "log.jsonl"]
+    timed = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "duckdb" in timed.stderr
+    assert "elastic" not in timed.stderr
+
+
 def test_every_command_takes_json_and_says_what_it_does():
     for name, text in write_reference.commands(main):
         assert "--json" in text, name

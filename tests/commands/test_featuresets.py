@@ -4,7 +4,9 @@ import pytest
 
 from esltr import EsltrError
 from esltr.features.files import read_featureset, ready_sets
-from esltr.scoring.loggers import NamedLogger, PluginLogger, logged
+from esltr.scoring.local.named import NamedLogger
+from esltr.scoring.loggers import log_values
+from esltr.scoring.plugin.scorer import PluginLogger
 from tests.commands import films
 
 pytestmark = pytest.mark.parametrize("scored", ["plugin-opensearch", "plugin-elasticsearch"], indirect=True)
@@ -61,7 +63,9 @@ def test_a_ready_set_gives_the_plugins_values_without_the_plugin(project, name):
     project.featureset_push(name, f"ready-{name}")
     docs = project.search(params["keywords"], "bm25", 30).results[0].hits
     loggers = NamedLogger(features), PluginLogger(features, f"ready-{name}", project.config.store)
-    (_, ours), (found, theirs) = (logged(logger, params, docs, project.searches) for logger in loggers)
+    (_, ours), (found, theirs) = (
+        project.searches.run(log_values(logger, [(params, docs)]))[0] for logger in loggers
+    )
     assert found == docs
     assert ours.any()
     assert ours.tolist() == theirs.tolist()

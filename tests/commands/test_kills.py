@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from esltr import Project
+from esltr import Project, commands
 from esltr.core.tables import read_table
 from esltr.features import cache
 from esltr.scoring.plugin.store import Store
 from tests.commands import films
+from tests.commands.stored import stored_training
 
 
 def run_until(folder, fatal):
@@ -29,6 +30,7 @@ def run_until(folder, fatal):
         return method
 
     Path.replace, Store.create = guarded(Path.replace), guarded(Store.create)
+    commands.train.train_model = stored_training
     Project(folder).run()
 
 
@@ -38,7 +40,7 @@ def test_a_kill_loses_no_finished_work_and_promotes_nothing_half_made(scored, tm
     films.new_project(scored, tmp_path)
     films.write_judgments(tmp_path / "judgments.jsonl", films.judgments()[:500])
     project, processes = Project(tmp_path), multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["esltr.training.train", "esltr.logs.judgments", "scipy.special"])
+    processes.set_forkserver_preload(["esltr.commands.run", "elasticsearch"])
 
     def finished():
         return {file: file.read_bytes() for file in project.workspace.feature_cache.glob("*/[!.]*")}
@@ -61,8 +63,8 @@ def test_a_kill_loses_no_finished_work_and_promotes_nothing_half_made(scored, tm
     assert kills >= 12
     assert project.model_verify().ok
     model, table = project.models.promoted, read_table(project.workspace.features, "log")
-    lots = len(finished())
+    files_kept = len(finished())
     shutil.rmtree(project.workspace.root)
     assert project.run().model == model
     assert read_table(project.workspace.features, "log") == table
-    assert len(finished()) == lots
+    assert len(finished()) == files_kept

@@ -12,7 +12,7 @@ from esltr import EsltrError
 from esltr.commands.log import feature_values
 from esltr.core.tables import matrix_of, read_table
 from esltr.scoring.model import Model
-from tests.commands import films
+from tests.commands import films, stored
 from tests.commands.films import match, number
 
 
@@ -31,6 +31,10 @@ def project(trained, tmp_path):
     return films.copied(trained[0], tmp_path)
 
 
+local = pytest.mark.parametrize("scored", ["local-opensearch"], indirect=True)
+
+
+@local
 def test_the_same_seed_gives_the_same_model(trained, project):
     _, first, second = trained
     assert project.train().model == first != second
@@ -86,7 +90,10 @@ def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, 
     rows = xgboost.DMatrix(
         as_trained(matrix_of(table, names)), table["relevance"].to_numpy(), feature_names=names
     )
-    booster = xgboost.train({"max_depth": 4, "nthread": 1}, rows, 8)
+    saved = stored.kept(
+        f"{absent}.json", lambda file: xgboost.train({"max_depth": 4}, rows, 8).save_model(file)
+    )
+    booster = xgboost.Booster(model_file=saved)
     file = tmp_path / f"model.{form}"
     booster.dump_model(file, dump_format="json") if form == "dump" else booster.save_model(file)
 
@@ -101,6 +108,7 @@ def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, 
     assert np.ptp(np.array(found.scores) - theirs) < 1e-5
 
 
+@local
 def test_a_latency_budget_gives_the_best_model_that_fits(project, monkeypatch):
     def cost(project, model, sample):
         return float(len(model.features))

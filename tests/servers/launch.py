@@ -92,6 +92,21 @@ def native_server(engine, java_options=SHORT_LIVED):
 
 
 @contextmanager
+def two_nodes():
+    """A running cluster of two nodes. Only the first can be the master, so the second may be killed."""
+    with native_server("elasticsearch") as master, native_server("elasticsearch") as other:
+        port = free_port()
+        shared = {"discovery.type": "multi-node", "discovery.seed_hosts": f"127.0.0.1:{port}"}
+        shared |= {"xpack.security.enabled": "false"}
+        other.node.start(other.port, shared | {"node.name": "other", "node.roles": "data"})
+        master.start(
+            shared | {"node.name": "first", "transport.port": port, "cluster.initial_master_nodes": "first"}
+        )
+        wait_until_ready(Endpoint(other.url), other.node.port, other.node.last_words)
+        yield master, other
+
+
+@contextmanager
 def open_folder():
     """A temporary folder that the server's user can enter, which pytest's own is not."""
     with tempfile.TemporaryDirectory(prefix="esltr-test-") as folder:
