@@ -109,7 +109,8 @@ class Project(Context):
     def run(self, scheduler: str | None = None) -> commands.run.RunResult:
         """Label, log, train, deploy and evaluate, but for what is up to date.
 
-        The model is promoted unless it loses to BM25 or to the promoted one, or was rolled back.
+        The model is promoted on evidence that it is better than BM25 and the promoted one, unless there
+        was a rollback since the last promotion.
         """
         return commands.run.run(self, scheduler)
 
@@ -130,7 +131,7 @@ class Project(Context):
         return commands.model.model_promote(self, model)
 
     def model_rollback(self) -> commands.model.Promotion:
-        """Return to the model that was promoted before. `run` will not promote the withdrawn one again."""
+        """Return to the model that was promoted before. `run` then promotes none until you do."""
         return commands.model.model_rollback(self)
 
     def model_import(

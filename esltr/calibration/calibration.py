@@ -15,8 +15,8 @@ from esltr.calibration.positions import PositionPriors
 from esltr.calibration.signals import SIGNALS, THRESHOLDS, Signals, pair_names, read_signals
 from esltr.clicks.arrays import Floats, encoded, sums
 from esltr.clicks.cleaning import Rules
-from esltr.clicks.grouping import keys_of
 from esltr.core.errors import InputError
+from esltr.core.queries import keys_of
 from esltr.logs.searchlog import Removal, SearchLog
 
 FEWEST_PAIRS = 20

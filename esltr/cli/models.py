@@ -40,6 +40,8 @@ def _table(models: list[commands.model.ModelSummary]) -> None:
 def _show_list(result: commands.model.ModelList) -> None:
     if result.models:
         _table(result.models)
+        if not all(each.gain for each in result.models):
+            say("Gains are all by the latest evaluation's labels. `esltr evaluate NAME` measures another.")
     else:
         say("There is no model yet. `esltr run` trains one.")
 

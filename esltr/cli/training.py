@@ -44,8 +44,10 @@ def log(scheduler: str | None, where: Path | None) -> commands.log.LogResult:
 def _show_train(result: commands.train.TrainResult) -> None:
     say(f"Trained {result.model} on {plural(result.queries, 'query')}: {result.trees} trees.")
     table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
-    if result.dropped:
-        say(f"Left out, since they add nothing: {', '.join(result.dropped)}")
+    if result.leaking:
+        say(f"Left out, since they were computed from these same clicks: {', '.join(result.leaking)}")
+    if idle := [name for name in result.dropped if name not in result.leaking]:
+        say(f"Left out, since they add nothing: {', '.join(idle)}")
     if result.added_ms is not None:
         say(f"It adds {result.added_ms:.1f} ms to the median search at the widest window.")
     if result.cut_short:
@@ -108,6 +110,8 @@ def _show_movers(result: commands.evaluate.Evaluation) -> None:
         )
     if result.loses_to:
         say(f"{result.model} loses to {result.loses_to}.", bold=True)
+    elif result.lacking:
+        say(f"This is no evidence for {result.model}: {result.lacking}.", bold=True)
 
 
 @click.command()
@@ -188,7 +192,7 @@ def _show_run(result: commands.run.RunResult) -> None:
 def run(scheduler: str | None, where: Path | None) -> commands.run.RunResult:
     """Label, log, train, deploy and evaluate, skipping what is up to date.
 
-    A model that loses to BM25, or to the promoted one, is not promoted.
+    A model is promoted only on evidence that it is better than BM25, and than the promoted one.
     """
     return open_project(where).run(scheduler)
 

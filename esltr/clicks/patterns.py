@@ -24,8 +24,9 @@ from esltr.clicks.arrays import (
     unpacked,
 )
 from esltr.clicks.cleaning import KEPT, LEVELS, NEVER, SHORT, Ledger, Rules, cleaned
-from esltr.clicks.grouping import keys_of, leaders_of
+from esltr.clicks.grouping import leaders_of
 from esltr.clicks.spool import Shard
+from esltr.core.queries import keys_of
 
 PAGES_A_BLOCK = 12_000
 

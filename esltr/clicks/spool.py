@@ -11,9 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
-from esltr.clicks.grouping import check_language, keys_of
 from esltr.clicks.sessions import VISITS, marks_of, visits_in
 from esltr.core.progress import task
+from esltr.core.queries import check_language, keys_of
 from esltr.logs.database import literals
 from esltr.logs.searchlog import SearchLog
 

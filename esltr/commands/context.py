@@ -11,7 +11,7 @@ from esltr.cluster.endpoint import Endpoint
 from esltr.core.config import CONFIG_FILE, read_config
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings
-from esltr.core.workspace import Workspace
+from esltr.core.workspace import Workspace, read_manifest
 from esltr.core.yamlfile import read_document
 from esltr.features.files import read_featureset
 from esltr.scoring.featureset import FeatureSet
@@ -39,6 +39,7 @@ class Context:
         self.config = read_config(self.file)
         self.root = self.file.parent
         self.workspace = Workspace(self.root / self.config.workspace)
+        self.workspace.protect()
         self._client = client
 
     @cached_property
@@ -84,6 +85,7 @@ class Context:
         return written.only(written.names)
 
     def judgments_alone(self) -> Path | None:
-        """The file of judgments, if the project has no clicks to learn from."""
-        has_clicks = self.config.clicks or self.workspace.labels.exists()
+        """The file of judgments, if the project has no `clicks`, and `label` was not given a log."""
+        made_from = (read_manifest(self.workspace.labels) or {}).get("inputs", {})
+        has_clicks = self.config.clicks or made_from.get("named")
         return None if has_clicks or not self.config.judgments else self.root / self.config.judgments

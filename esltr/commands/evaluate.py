@@ -9,25 +9,28 @@ import orjson
 from esltr.commands.context import Context, File
 from esltr.commands.log import examples_of
 from esltr.core.errors import InputError
+from esltr.core.files import digest
 from esltr.logs.judgments import read_judgments
 from esltr.scoring.model import Model
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.ranking import rank
 from esltr.training.evaluate import (
     DEPTH,
+    FEWEST_QUERIES,
     RankerScores,
     Search,
     judged_by_grades,
     judged_by_labels,
+    lacking,
+    lead,
     loses,
     score_runs,
 )
-from esltr.training.examples import sampled, spelling
+from esltr.training.examples import sampled, twins
 from esltr.training.metrics import Judged
 
 MAX_QUERIES = 500
 """Of the held-out labels, the most searched. Outside judgments are used whole."""
-FEWEST_QUERIES = 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Evaluation:
     """`bm25`, the model at each window, and then the promoted model if it is another."""
     loses_to: str | None
     """`bm25` or the promoted model, if this model's nDCG, as a mean over the windows, is clearly lower."""
+    lacking: str | None
+    """Why this is no evidence for promoting the model. None if it is."""
+    yardstick: str
+    """A name for the queries, their judgments and BM25's results. Gains compare only under the same one."""
+    promoted: str | None
 
 
 def evaluate(project: Context, model: str | None = None, judgments: File | None = None) -> Evaluation:
@@ -69,9 +77,21 @@ def evaluate(project: Context, model: str | None = None, judgments: File | None 
     scores = score_runs(judged, runs)
     ours, *others = ([runs[f"{label}{window}"] for window in project.windows] for label in compared)
     rivals = zip(("bm25", promoted), ([runs["bm25"]], *others), strict=False)
-    loses_to = next((rival for rival, theirs in rivals if loses(judged, ours, theirs)), None)
+    leads = {rival: lead(judged, ours, theirs) for rival, theirs in rivals}
     condensed = any(each.condensed for each in judged.values())
-    result = Evaluation(name, project.scorer.name, file, condensed, len(judged), trained_on, scores, loses_to)
+    result = Evaluation(
+        name,
+        project.scorer.name,
+        file,
+        condensed,
+        len(judged),
+        trained_on,
+        scores,
+        next((rival for rival, gap in leads.items() if loses(gap)), None),
+        lacking(judged, ours, leads["bm25"], leads.get(promoted)),
+        digest(list(judged.items()), runs["bm25"]),
+        promoted,
+    )
     project.models.write(name, "judged" if file else "evaluation", asdict(result))
     return result
 
@@ -82,12 +102,14 @@ def _unseen(project: Context, file: Path | None, models: Sequence[Model]) -> tup
         judged = judged_by_grades(read_judgments(file))
     else:
         judged = judged_by_labels(sampled(examples_of(project), project.config.training))
-    seen = [set((project.models.read(each.name, "queries") or {}).get("trained_on", ())) for each in models]
-    new = [search for search in judged if spelling(search[0]) not in seen[0]]
+    queries, language = [query for query, _ in judged], project.config.language
+    records = (project.models.read(each.name, "queries") or {} for each in models)
+    seen = [twins(queries, record.get("trained_on", ()), language) for record in records]
+    new = [search for search in judged if search[0] not in seen[0]]
     if not new:
         raise InputError("there is no judged query that the model was not trained on", file)
     # Where too few are new to the promoted model too, it keeps the advantage of having seen some.
-    fair = [search for search in new if spelling(search[0]) not in seen[-1]]
+    fair = [search for search in new if search[0] not in seen[-1]]
     kept = fair if len(fair) >= FEWEST_QUERIES else new
     kept = kept if file else kept[:MAX_QUERIES]
     return {search: judged[search] for search in kept}, len(judged) - len(new) if file else 0

@@ -87,6 +87,7 @@ def init(
             tail=to_yaml(tail, inline=False),
             gateway=to_yaml({"gateway": {"fields": [drafted.title]}}),
         ),
+        private=False,
     )
     return InitResult(config, Path(folder) / relative, features.names, str(client.server), scorer, clicks)
 

@@ -1,5 +1,7 @@
 """`model`: list, show, verify, promote, roll back and delete the project's models."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,7 +24,7 @@ class ModelSummary:
     trees: int
     features: list[str]
     gain: dict[str, float]
-    """In held-out nDCG@10 over BM25 at each window, if it has been evaluated."""
+    """In held-out nDCG@10 over BM25 at each window. In a list, only by the latest evaluation's yardstick."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,10 @@ class Deletion:
 
 
 def model_list(project: Context) -> ModelList:
+    models = project.models
+    gains = _gains(project, models.names())
     return ModelList(
-        project.models.promoted,
-        [_summary(project, project.models.load(name)) for name in project.models.names()],
+        models.promoted, [_summary(project, models.load(name), gains[name]) for name in models.names()]
     )
 
 
@@ -76,7 +79,7 @@ def model_show(project: Context, model: str | None = None, window: int | None = 
     tags = {name: f"{{{{{name}}}}}" for name in loaded.features.params}
     training = project.models.read(loaded.name, "training")
     return ModelDetails(
-        _summary(project, loaded),
+        _summary(project, loaded, _gains(project, [loaded.name])[loaded.name]),
         project.config.scorer or project.scorer.name,
         training["result"]["importance"] if training else {},
         PluginRanker(loaded, window or project.windows[-1], project.config.store).rescore(tags),
@@ -132,17 +135,21 @@ def _check_promotable(project: Context, model: Model) -> None:
         progress.note(f"{model.name} is scored rightly, but {checked.drift}")
 
 
-def _summary(project: Context, model: Model) -> ModelSummary:
-    rankers = (project.models.read(model.name, "evaluation") or {}).get("rankers", ())
-    return ModelSummary(
-        model.name,
-        project.models.made(model.name),
-        model.name == project.models.promoted,
-        len(model.trees) - 1,
-        model.features.names,
-        {
-            each["ranker"]: each["over_bm25"]["ndcg"]["delta"]
-            for each in rankers
-            if each["ranker"].startswith("ltr")
-        },
-    )
+def _summary(project: Context, model: Model, gain: dict[str, float]) -> ModelSummary:
+    made, promoted = project.models.made(model.name), model.name == project.models.promoted
+    return ModelSummary(model.name, made, promoted, len(model.trees) - 1, model.features.names, gain)
+
+
+def _gains(project: Context, names: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Each model's gains over BM25, by the yardstick of the one that was evaluated last."""
+    evaluated = [name for name in names if project.models.read(name, "evaluation")]
+    evaluated.sort(key=lambda name: project.models.made(name, "evaluation"))
+    records = [project.models.read(name, "evaluation") or {} for name in evaluated]
+    gains = defaultdict[str, dict[str, float]](dict)
+    for record in records:
+        if record.get("yardstick", record) == records[-1].get("yardstick", records[-1]):
+            for each in record["rankers"][1:]:
+                whose = "model" if each["ranker"].startswith("ltr") else "promoted"
+                ranker = each["ranker"].replace("promoted", "ltr")
+                gains[record.get(whose, "")][ranker] = each["over_bm25"]["ndcg"]["delta"]
+    return gains

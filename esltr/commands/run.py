@@ -37,7 +37,8 @@ def run(project: Context, scheduler: str | None = None) -> RunResult:
     scorer = project.scorer.name
     labelled, calibrated = None, None
     if not project.judgments_alone():
-        labelled = None if labels_are_current(project) else label(project, scheduler=scheduler)
+        if project.config.clicks or not project.workspace.labels.exists():
+            labelled = None if labels_are_current(project) else label(project, scheduler=scheduler)
         if project.config.judgments and not calibration_is_current(project):
             calibrated = calibrate(project)
     logged = None if features_are_current(project) else log(project, scheduler)
@@ -53,7 +54,9 @@ def run(project: Context, scheduler: str | None = None) -> RunResult:
         if evaluated.loses_to:
             held_back = f"it loses to {evaluated.loses_to} on held-out queries"
             project.models.withdraw(model)
-        else:
+        elif state.rolled_back:
+            held_back = "after a rollback, no model is promoted unasked"
+        elif not (held_back := evaluated.lacking):
             project.models.promote(model)
     return RunResult(
         scorer,

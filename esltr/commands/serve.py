@@ -8,7 +8,7 @@ from pathlib import Path
 from esltr.commands.context import Context
 from esltr.commands.rankers import experiment_ranker, pins, try_queries
 from esltr.core import progress
-from esltr.core.files import Json, write_text
+from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
 from esltr.core.workspace import write_record
 from esltr.experiment.experiment import Experiment
@@ -17,13 +17,6 @@ from esltr.gateway.secret import load_keys
 from esltr.gateway.setup import Setup
 from esltr.gateway.supervisor import Supervisor
 from esltr.scoring.rankers import Ranker
-
-_KEPT_OUT_OF_GIT = """\
-# The gateway's secret, and its log of what searchers typed.
-/gateway.secret
-/gateway.lock
-/gateway/
-"""
 
 
 @dataclass(frozen=True)
@@ -68,8 +61,6 @@ def setup_of(
     pinned = (None if new else pins(project).get("promoted")) or promoted
     rankers = {name: experiment_ranker(project, name, pinned) for name in settings.used_rankers}
     try_queries(project, settings.used_rankers)
-    if not (ignored := project.workspace.root / ".gitignore").exists():
-        write_text(ignored, _KEPT_OUT_OF_GIT)
     models = {name: ranker.model.name for name, ranker in rankers.items() if ranker.model}
     experiment = Experiment(settings, models, load_keys(project.workspace.root / "gateway.secret"))
     follows = any(

@@ -10,11 +10,10 @@ from esltr.commands.search import search
 from esltr.core import progress
 from esltr.core.errors import InputError
 from esltr.core.files import replacing
-from esltr.core.simulations import simulating
 from esltr.core.tables import read_table
 from esltr.logs.judgments import read_judgments
 from esltr.sandbox.searchers import Kind
-from esltr.sandbox.simulate import PAGE, Traffic, Truth, truth_of
+from esltr.sandbox.simulate import PAGE, Traffic, Truth, truth_of, without_password
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,10 @@ def simulate(
         raise InputError("give an output file or a gateway, not both: the gateway keeps its own log")
     traffic = Traffic.drawn(_truth(project, judgments), searches, searcher, seed)
     file = None if gateway else Path(output or project.workspace.root / "simulated.jsonl")
-    if file:
-        clicks = _write_log(project, traffic, file)
-    else:
-        with simulating(project.workspace.gateway_log):
-            clicks = traffic.visit(str(gateway).rstrip("/"))
+    clicks = _write_log(project, traffic, file) if file else traffic.visit(str(gateway).rstrip("/"))
+    shown = gateway and without_password(gateway)
     return SimulateResult(
-        searches, len(traffic.sessions), len(traffic.queries), clicks, searcher, file, gateway
+        searches, len(traffic.sessions), len(traffic.queries), clicks, searcher, file, shown
     )
 
 

@@ -8,12 +8,15 @@ from esltr.commands.context import Context
 from esltr.core.errors import InputError
 from esltr.core.files import Json, digest
 from esltr.core.settings.training import TrainingSettings
+from esltr.core.tables import read_table
 from esltr.core.workspace import read_manifest, stamps
+from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.latency import latencies
 from esltr.scoring.model import Model
 from esltr.training.dataset import TrainingData
 from esltr.training.examples import sample_of, spelling
 from esltr.training.fit import Trainer
+from esltr.training.leaks import leaking
 from esltr.training.train import train as train_model
 
 
@@ -30,6 +33,8 @@ class TrainResult:
     """Each feature's share of the model's gain, greatest first."""
     dropped: list[str]
     """The features that the model does without."""
+    leaking: list[str]
+    """Those of them that were computed from the same clicks as the labels."""
     trials: int
     cut_short: bool
     """Whether tuning ran out of time, so that a faster machine might give another model."""
@@ -52,10 +57,15 @@ def train(
         raise InputError("not there yet. Run `esltr log` first, or `esltr run`", file)
     if manifest["inputs"]["features"] != digest(features.to_plugin()):
         raise InputError("the feature set has changed since these were logged. Run `esltr log`", file)
-    data = TrainingData(file.resolve(), file.stat().st_mtime_ns, settings)
-    table = data.table()
+    data = TrainingData(file.resolve(), file.stat().st_mtime_ns, settings, project.config.language)
+    table, leaks = data.table(), _leaking(project, features)
+    honest = [name for name in features.names if not set(leaks) & set(features.only([name]).names)]
+    if not honest:
+        raise InputError(f"every feature was computed from the same clicks as the labels: {', '.join(leaks)}")
     trained = train_model(
-        Trainer(data, scheduler), features, lambda model: _added_ms(project, model, sample_of(table, []))
+        Trainer(data, scheduler),
+        features.only(honest),
+        lambda model: _added_ms(project, model, sample_of(table, [])),
     )
     model, queries = trained.model, pc.unique(table["query"]).to_pylist()
     result = TrainResult(
@@ -67,6 +77,7 @@ def train(
         trained.ndcg,
         trained.importance,
         [name for name in features.names if name not in model.features.by_name],
+        [name for name in features.names if name not in honest],
         trained.trials,
         trained.cut_short,
         trained.added_ms,
@@ -85,6 +96,15 @@ def model_is_current(project: Context) -> bool:
     name = project.models.state.trained
     record = project.models.read(name, "training") if name else None
     return bool(record and record["inputs"] == _train_inputs(project, project.config.training))
+
+
+def _leaking(project: Context, features: FeatureSet) -> list[str]:
+    workspace = project.workspace
+    if project.judgments_alone():
+        return []
+    return leaking(
+        read_table(workspace.features, "log"), read_table(workspace.labels, "label"), features.names
+    )
 
 
 def _train_inputs(project: Context, settings: TrainingSettings) -> str:

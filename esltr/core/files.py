@@ -13,11 +13,15 @@ type Json = dict[str, Any]
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` only if the block ends well."""
+def replacing(path: Path, private: bool = True) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `path` only if the block ends well.
+
+    Most outputs hold what searchers typed, so only the owner may read a file unless it is not `private`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(4).hex()}.{path.name}")
     try:
+        draft.touch(0o600 if private else 0o666)
         yield draft
         with draft.open("rb") as written:
             os.fsync(written.fileno())
@@ -26,8 +30,8 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def write_text(path: Path, text: str, private: bool = True) -> None:
+    with replacing(path, private) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
@@ -37,8 +41,8 @@ def to_json(value: object, option: int = 0) -> bytes:
     return orjson.dumps(value, default=_plain, option=option)
 
 
-def write_json(path: Path, value: object) -> None:
-    write_text(path, to_json(value, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode())
+def write_json(path: Path, value: object, private: bool = True) -> None:
+    write_text(path, to_json(value, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode(), private)
 
 
 def digest(*values: object) -> str:

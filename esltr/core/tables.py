@@ -57,14 +57,14 @@ def matrix_of(table: pa.Table, features: Sequence[str]) -> NDArray[np.float32]:
 
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as draft:
-        pq.write_table(table, draft)
+        pq.write_table(table, draft, write_page_checksum=True)
 
 
 def read_table(path: Path, made_by: str) -> pa.Table:
     """A table of the workspace, which the command `made_by` writes."""
     try:
-        return pq.ParquetFile(path).read()
+        return pq.ParquetFile(path, page_checksum_verification=True).read()
     except FileNotFoundError:
         raise InputError(f"not there yet. Run `esltr {made_by}` first, or `esltr run`", path) from None
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid, OSError:
         raise InputError(f"damaged. Run `esltr {made_by}` again", path) from None

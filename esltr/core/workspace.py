@@ -1,20 +1,46 @@
 """A project's outputs, each with a manifest that says what it was made from."""
 
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
 
 from esltr.core.errors import InputError
-from esltr.core.files import Json, digest, write_json
+from esltr.core.files import Json, digest, write_json, write_text
 
 FORMAT = 1
+
+_PRIVATE = (
+    "*.parquet",
+    "*.manifest.json",
+    "*.html",
+    "*.jsonl",
+    "feature-cache",
+    "models",
+    "gateway",
+    "gateway.*",
+)
+"""What in a workspace may hold searchers' text, or the gateway's secret."""
 
 
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+
+    def protect(self) -> None:
+        """Keep what is private out of git, and close it to other users. A read-only disk is left as it is."""
+        with suppress(OSError):
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            ignored = self.root / ".gitignore"
+            lines = ignored.read_text(errors="replace").splitlines() if ignored.exists() else []
+            if lacking := [f"/{name}" for name in _PRIVATE if f"/{name}" not in lines]:
+                write_text(ignored, "\n".join([*lines, *lacking, ""]), private=False)
+            for path in (path for name in _PRIVATE for path in self.root.glob(name)):
+                if (mode := path.stat().st_mode) & stat.S_IRWXO:
+                    path.chmod(mode & ~stat.S_IRWXO)
 
     @property
     def labels(self) -> Path:
@@ -100,7 +126,7 @@ def is_current(output: Path, inputs: object, settings: object) -> bool:
 def stamps(files: Iterable[Path]) -> list[Json]:
     """What tells a changed file without reading it."""
     found = [(file.name, file.stat()) for file in files]
-    return [{"file": name, "bytes": stat.st_size, "modified": stat.st_mtime_ns} for name, stat in found]
+    return [{"file": name, "bytes": each.st_size, "modified": each.st_mtime_ns} for name, each in found]
 
 
 def _manifest_of(output: Path) -> Path:

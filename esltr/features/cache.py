@@ -5,8 +5,8 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,6 +27,8 @@ class Cache:
     folder: Path
     fingerprint: str
     """The state of the index."""
+    _own: dict[Path, pa.Table] = field(default_factory=dict)
+    """What this process has added, which it keeps whatever becomes of the files."""
 
     @classmethod
     def open(cls, root: Path, fingerprint: str) -> Cache:
@@ -43,7 +45,10 @@ class Cache:
 
         def save() -> None:
             if waiting:
-                write_table(self.folder / f"{os.urandom(8).hex()}.parquet", table_of(waiting))
+                path = self.folder / f"{os.urandom(8).hex()}.parquet"
+                self._own[path] = table_of(waiting)
+                with suppress(FileNotFoundError):  # the folder was deleted meanwhile
+                    write_table(path, self._own[path])
                 waiting.clear()
 
         def add(answer: Item) -> None:
@@ -61,14 +66,22 @@ class Cache:
     def find(self, keys: pa.Array, columns: Collection[str]) -> Iterator[tuple[pa.Array, pa.Table]]:
         """Stored rows of these columns, each table with the positions in `keys` that it answers."""
         by_columns = defaultdict(list)
-        for path in self.folder.glob("[!.]*.parquet"):
-            with pq.ParquetFile(path) as file:
-                if held := tuple(name for name in file.schema_arrow.names if name in columns):
-                    by_columns[held].append(file.read(["key", *held]))
+        for table in (*self._own.values(), *self._stored(columns)):
+            if held := tuple(name for name in table.column_names if name in columns):
+                by_columns[held].append(table.select(["key", *held]))
         for tables in by_columns.values():
             stored = pa.concat_tables(tables)
             found = pc.index_in(keys, stored["key"].combine_chunks())
             yield pc.indices_nonzero(found.is_valid()), stored.drop_columns("key").take(found.drop_null())
+
+    def _stored(self, columns: Collection[str]) -> Iterator[pa.Table]:
+        """A file that cannot be read is deleted, so what it held is asked for again."""
+        for path in set(self.folder.glob("[!.]*.parquet")) - self._own.keys():
+            try:
+                with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                    yield file.read(["key", *(name for name in file.schema_arrow.names if name in columns)])
+            except pa.ArrowException, OSError, ValueError:
+                path.unlink(missing_ok=True)
 
 
 def keys_of(table: pa.Table, *columns: str) -> pa.Array:

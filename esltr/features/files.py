@@ -55,9 +55,10 @@ def read_featureset(path: Path) -> FeatureSet:
 def write_featureset(path: Path, features: FeatureSet, heading: str = "") -> None:
     """As the plugin's JSON if the name ends in .json, else as YAML."""
     if path.suffix.lower() == ".json":
-        write_json(path, {"featureset": {"features": features.to_plugin()}})
+        write_json(path, {"featureset": {"features": features.to_plugin()}}, private=False)
     else:
-        write_text(path, heading + to_yaml({"features": {each.name: _shortened(each) for each in features}}))
+        text = to_yaml({"features": {each.name: _shortened(each) for each in features}})
+        write_text(path, heading + text, private=False)
 
 
 def _stored(document: Document, place: Place) -> Feature:

@@ -59,7 +59,8 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
             if fetch(lookups, features.only(wanted.values()), wanted, source):
                 fetched += wanted.values()
         if lacking:
-            found, known = _look_up(source.cache, keys, list(columns))
+            fresh, answers = _look_up(source.cache, keys, list(columns))
+            found, known = np.where(known, found, fresh), known | answers
         values |= dict(zip(names, found, strict=True))
         answered &= known.all(axis=0)
         absent |= (known & np.isnan(found)).any(axis=0)

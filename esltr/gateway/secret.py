@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from esltr.core.errors import InputError
-from esltr.core.files import replacing
+from esltr.core.files import write_text
 from esltr.experiment.keys import Keys
 
 SHORTEST_SECRET = 16
@@ -19,9 +19,7 @@ def load_keys(file: Path) -> Keys:
     if not (secret := os.getenv("ESLTR_SECRET")):
         with FileLock(file.with_suffix(".lock")):
             if not file.exists():
-                with replacing(file) as draft:
-                    draft.touch(0o600)
-                    draft.write_text(secrets.token_hex(32))
+                write_text(file, secrets.token_hex(32))
         secret = file.read_text(errors="replace")
     if len(secret := secret.strip()) < SHORTEST_SECRET:
         where = "ESLTR_SECRET" if os.getenv("ESLTR_SECRET") else file

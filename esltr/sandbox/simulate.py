@@ -25,7 +25,6 @@ SEARCHES_AGAIN = 0.3
 """The chance that a session has another search."""
 FIRST_DAY, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 14
 CONNECTIONS = 4
-FIRST_CHECKIN = 5
 
 type Truth = Mapping[str, Mapping[str, float]]
 """For each query, the relevance in [0, 1] of its documents. Any other has 0."""
@@ -68,6 +67,7 @@ class Traffic:
                 yield {
                     "session": f"s{self.seed}-{number}",
                     "time": (FIRST_DAY + number * gap + timedelta(minutes=3 * turn)).replace(microsecond=0),
+                    "source": "esltr-simulation",
                     "query": query,
                     "hits": pages[query],
                     "clicks": [pages[query][click.place] for click in clicks],
@@ -87,6 +87,7 @@ class Traffic:
                     settings["verify"],
                     False,
                 )
+                client.headers["X-Esltr-Rehearsal"] = "simulation"
                 for number in takewhile(
                     lambda _: not ended.is_set(), range(first, len(self.sessions), CONNECTIONS)
                 ):
@@ -113,9 +114,8 @@ class Traffic:
             for click in self.clicks(query, hits, chance) if page.get("search") else ():
                 event = {"search": page["search"], "doc": hits[click.place]}
                 _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
-                if click.dwell >= FIRST_CHECKIN:
-                    event |= {"type": "checkin", "seconds": click.dwell}
-                    _call(client, "POST", f"{url}/events", json=event)
+                event |= {"type": "checkin", "seconds": click.dwell}
+                _call(client, "POST", f"{url}/events", json=event)
                 clicks += 1
         return clicks
 
@@ -131,14 +131,18 @@ def truth_of(judgments: pa.Table, column: str = "grade") -> Truth:
     return dict(truth)
 
 
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=//).*@|^[^/]*@", "", url)
+
+
 def _call(client: requests.Session, method: str, url: str, **request: Any) -> Any:
-    shown = re.sub(r"(?<=//).*@", "", url)  # without a password
+    shown = without_password(url)
     try:
         reply = client.request(method, url, timeout=60, **request)
         if not reply.ok:
             raise ClusterError(f"{shown} gave status {reply.status_code}: {reply.text[:300]}")
         return reply.json() if reply.content else None
-    except requests.RequestException as error:
+    except (requests.RequestException, ValueError) as error:
         raise ClusterError(
             f"no gateway answers at {shown} ({type(error).__name__}). `esltr serve` starts one"
         ) from None

@@ -24,6 +24,8 @@ class State:
     """The promoted model last, and before it those that a rollback returns to."""
     withdrawn: list[str] = field(default_factory=list)
     """Models that lost or were rolled back. They are promoted only when asked for by name."""
+    rolled_back: bool = False
+    """Whether there has been a rollback since a model was last promoted."""
 
 
 class Registry:
@@ -36,8 +38,8 @@ class Registry:
         """Oldest first."""
         return sorted((file.parent.name for file in self.folder.glob("*/model.json")), key=self.made)
 
-    def made(self, name: str) -> datetime:
-        return datetime.fromtimestamp((self.folder / name / "model.json").stat().st_mtime, UTC)
+    def made(self, name: str, topic: str = "model") -> datetime:
+        return datetime.fromtimestamp((self.folder / name / f"{topic}.json").stat().st_mtime, UTC)
 
     def load(self, name: str) -> Model:
         if not (record := self.read(name, "model")):
@@ -84,10 +86,11 @@ class Registry:
     def promote(self, name: str) -> None:
         with self._changing() as state:
             state.promoted = [*_without(state.promoted, name), name]
-            state.withdrawn = _without(state.withdrawn, name)
+            state.withdrawn, state.rolled_back = _without(state.withdrawn, name), False
 
     def withdraw(self, name: str) -> None:
         with self._changing() as state:
+            state.rolled_back |= state.promoted[-1:] == [name]
             state.promoted = _without(state.promoted, name)
             state.withdrawn = [*_without(state.withdrawn, name), name]
 

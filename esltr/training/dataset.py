@@ -123,10 +123,12 @@ class TrainingData:
     file: Path
     modified: int
     settings: TrainingSettings
+    language: str = "none"
 
     def table(self) -> pa.Table:
         table = read_table(self.file, "log")
-        return table.filter(~pc.field("query").isin(pa.array(held_out(table, self.settings), pa.string())))
+        unseen = held_out(table, self.settings, self.language)
+        return table.filter(~pc.field("query").isin(pa.array(unseen, pa.string())))
 
     def load(self) -> Dataset:
         return _loaded(self)

@@ -1,5 +1,6 @@
 """Rankers against judgments, each compared with BM25 query by query."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from esltr.core.wording import plural
 from esltr.training.metrics import CUTOFF, Difference, Judged
 
 DEPTH = 100
 """How many hits MRR and MAP look at."""
 MOVERS = 5
+FEWEST_QUERIES = 20
+"""With fewer, even the width of an interval is a guess."""
 CLEAR_LOSS = 0.01
 """In nDCG: too much to risk, even where there are too few queries to be sure of it."""
 
@@ -47,7 +51,7 @@ class RankerScores:
 def judged_by_grades(judgments: pa.Table) -> dict[Search, Judged]:
     """As trec_eval reads them: the gain is the grade, and any grade above 0 is relevant."""
     found = _by_search(judgments.append_column("params", pa.repeat("{}", len(judgments))), "grade")
-    return {search: Judged(gains, np.finfo(float).tiny) for search, gains in found.items()}
+    return {search: Judged(gains, math.ulp(0)) for search, gains in found.items()}
 
 
 def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
@@ -71,14 +75,42 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     return judged
 
 
-def loses(judged: Mapping[Search, Judged], ours: Sequence[Run], theirs: Sequence[Run]) -> bool:
-    """Whether the mean nDCG of our runs is below that of theirs by more than noise, or by CLEAR_LOSS."""
+def lead(judged: Mapping[Search, Judged], ours: Sequence[Run], theirs: Sequence[Run]) -> Difference:
+    """By how much the mean nDCG of our runs is above that of theirs."""
     means = (
         np.mean([list(map(Judged.ndcg, judged.values(), run)) for run in runs], axis=0)
         for runs in (ours, theirs)
     )
-    gap = Difference.between(*means)
+    return Difference.between(*means)
+
+
+def loses(gap: Difference) -> bool:
+    """Whether a lead is below 0 by more than noise, or by CLEAR_LOSS."""
     return gap.delta < -CLEAR_LOSS or (gap.high or 0) < 0
+
+
+def lacking(
+    judged: Mapping[Search, Judged],
+    ours: Sequence[Run],
+    over_bm25: Difference,
+    over_promoted: Difference | None,
+) -> str | None:
+    """What these judgments lack as evidence for promoting the model that gave our runs; None if nothing.
+
+    Labels from BM25's own log understate any gain over it, so there a lead need only rule out a clear loss.
+    """
+    if (queries := len({query for query, _ in judged})) < FEWEST_QUERIES:
+        return (
+            f"only {plural(queries, 'judged query')} can test it, and it takes {FEWEST_QUERIES}. Collect more"
+        )
+    known = max(np.mean(list(map(Judged.judged_share, judged.values(), run))) for run in ours)
+    if known < 0.5 and any(each.condensed for each in judged.values()):
+        return f"nobody has judged {1 - known:.0%} of its first results. Collect clicks on today's documents"
+    for rival, gap, least in (("BM25", over_bm25, -CLEAR_LOSS), ("the promoted model", over_promoted, 0)):
+        if gap and (gap.delta <= 0 or (gap.low or 0) <= least):
+            interval = f"{gap.delta:+.3f} [{gap.low:+.3f}, {gap.high:+.3f}]"
+            return f"its lead over {rival} in nDCG, {interval}, may be noise. Collect more"
+    return None
 
 
 def score_runs(judged: Mapping[Search, Judged], runs: Mapping[str, Run]) -> list[RankerScores]:

@@ -1,6 +1,8 @@
 """Which queries a model learns from, and which it never sees."""
 
+import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 import orjson
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from esltr.core.files import Json, digest
+from esltr.core.queries import keys_of
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import EXAMPLES, matrix_of
 
@@ -69,20 +72,39 @@ def sampled(examples: pa.Table, settings: TrainingSettings) -> pa.Table:
     return examples.filter(pc.field("query").isin(queries["query"].take(chosen)))
 
 
-def held_out(examples: pa.Table, settings: TrainingSettings) -> set[str]:
+def held_out(examples: pa.Table, settings: TrainingSettings, language: str = "none") -> set[str]:
     """The queries that training never sees: those that first came on the latest days, and others at random.
 
     New queries are mostly rare, and their labels too thin to judge by, so they are at most half. The draw
-    depends on the query alone, so a query stays on its side as the log grows.
+    depends on the query alone, so a query stays on its side as the log grows. Its twins go with it.
     """
     queries = _queries(examples)
     texts = queries["query"].to_pylist()
-    draw, count = chance(texts, "holdout", settings.seed), round(len(texts) * settings.holdout)
+    draw = chance(_twin_keys(texts, language)[0], "holdout", settings.seed)
+    count = round(len(texts) * settings.holdout)
     day = queries["first_seen"].cast(pa.date32()).cast(pa.int32()).fill_null(0).to_numpy()
     if day.any():
         latest = np.lexsort((draw, -day))[: count // 2]
         draw[latest[day.max() - day[latest] < settings.holdout * np.ptp(day[day > 0])]] = -1
-    return {texts[number] for number in draw.argsort(kind="stable")[:count]}
+    return twins(texts, [texts[number] for number in draw.argsort(kind="stable")[:count]], language)
+
+
+def twins(queries: Sequence[str], others: Sequence[str], language: str) -> set[str]:
+    """Those of the queries that are one of the others but for case, accents, spacing, endings or word order."""
+    known = {key for keys in _twin_keys(others, language) for key in keys}
+    keyed = zip(queries, *_twin_keys(queries, language), strict=True)
+    return {query for query, *keys in keyed if known.intersection(keys)}
+
+
+def _twin_keys(queries: Sequence[str], language: str) -> tuple[list[str], list[str]]:
+    """Each query's group key: with its words in the order of the alphabet, and as they were typed."""
+    bare = (re.sub(r"[\u0300-\u036f'’]", "", normalize("NFKD", query.casefold())) for query in queries)
+    words = [re.split(r"[\s,./_-]+", query) for query in bare]
+    ordered, typed = (
+        keys_of(pa.array([" ".join(arrange(each)) for each in words], pa.string()), language).to_pylist()
+        for arrange in (sorted, list)
+    )
+    return ordered, typed
 
 
 def sample_of(table: pa.Table, features: Sequence[str]) -> list[Json]:

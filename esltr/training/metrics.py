@@ -34,6 +34,14 @@ class Judged:
         precisions = (found / rank for found, rank in enumerate(self._relevant_ranks(hits), 1))
         return sum(precisions) / relevant if relevant else 0.0
 
+    def judged_share(self, hits: Sequence[str]) -> float:
+        """How much of the first page has judgments, by nDCG's discount.
+
+        It is no longer than they are many.
+        """
+        page = hits[: min(CUTOFF, len(self.gains))]
+        return _dcg([doc in self.gains for doc in page]) / (_dcg([1] * len(page)) or 1)
+
     def _relevant_ranks(self, hits: Sequence[str]) -> list[int]:
         return [rank for rank, gain in enumerate(self._gains_of(hits), 1) if gain >= self.relevant_from]
 

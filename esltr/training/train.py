@@ -36,9 +36,12 @@ class Trained:
 
 
 def train(trainer: Trainer, features: FeatureSet, added_ms: Callable[[Model], float]) -> Trained:
-    """`added_ms` measures a model on the cluster, and is called only where there is a latency budget."""
+    """Train on these features alone.
+
+    `added_ms` times a model on the cluster, if there is a latency budget.
+    """
     dataset, settings = trainer.data.load(), trainer.data.settings
-    varying = _varying(dataset, settings.folds)
+    varying = _varying(dataset, settings.folds, features)
     directions = dataset.directions() if settings.monotone else {}
     with progress.task("Training"):
         (best,) = trainer.validate([ModelSpec(varying, settings.max_trees, directions=directions)])
@@ -77,13 +80,13 @@ def _within(
     raise InputError(f"no model fits in {budget:g} ms{least}. Raise the latency budget")
 
 
-def _varying(dataset: Dataset, folds: int) -> tuple[str, ...]:
+def _varying(dataset: Dataset, folds: int, features: FeatureSet) -> tuple[str, ...]:
     if len(dataset.sizes) < folds * MIN_QUERIES_A_FOLD or len(set(dataset.folds)) < folds:
         raise InputError(
             f"{len(dataset.sizes)} queries are too few to train on. Collect more of the log, "
             "or lower training.min_searches"
         )
-    varies = dataset.values.min(axis=0) < dataset.values.max(axis=0)
+    varies = (np.ptp(dataset.values, axis=0) > 0) & np.isin(dataset.features, features.names)
     if not varies.any():
         raise InputError("no feature varies between documents. `esltr check` tells which never match")
     return tuple(name for name, kept in zip(dataset.features, varies, strict=True) if kept)

@@ -1,4 +1,5 @@
-"""Models for the plugin's tests. They are trained once and kept, so no recording depends on how XGBoost trains.
+"""Models for the plugin's tests. They are trained once and kept, so no recording depends on how XGBoost
+trains.
 
 To train one anew, delete its file from `models/`, and record again.
 """

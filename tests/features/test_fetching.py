@@ -1,5 +1,6 @@
 """Feature values from a real engine: in shared searches, beside faults, and after an interruption."""
 
+import shutil
 from contextlib import contextmanager
 
 import numpy as np
@@ -112,3 +113,29 @@ def test_an_interruption_keeps_what_was_answered(url, tmp_path, monkeypatch, sec
     assert totals == [1, len(QUERIES), len(QUERIES) - 7]
     assert len(files) == (1 if seconds else 8)
     assert resumed.table == logged(url, tmp_path / "whole", QUERIES).table
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-20], lambda data: b"", lambda data: data[:60] + bytes(40) + data[100:]],
+    ids=["truncated", "emptied", "overwritten"],
+)
+def test_what_a_damaged_cache_held_is_logged_again(url, tmp_path, damage):
+    whole = logged(url, tmp_path, QUERIES)
+    for file in tmp_path.rglob("*.parquet"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert logged(url, tmp_path, QUERIES) == whole
+    assert logged(url, tmp_path, QUERIES).fetched == ()
+
+
+def test_a_cache_that_is_deleted_on_the_way_costs_no_row(url, tmp_path, monkeypatch):
+    class Tidier(progress.Listener):
+        @contextmanager
+        def task(self, description, total):
+            yield lambda _: shutil.rmtree(tmp_path / "tidied/workspace/feature-cache", ignore_errors=True)
+
+    monkeypatch.setattr(cache, "SAVE_SECONDS", 0)
+    logged(url, tmp_path / "tidied", QUERIES[:3])
+    with progress.listening(Tidier()):
+        found = logged(url, tmp_path / "tidied", QUERIES)
+    assert (found.table, found.too_long) == (logged(url, tmp_path / "whole", QUERIES).table, 0)

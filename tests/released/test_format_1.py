@@ -14,8 +14,8 @@ import esltr
 from esltr.commands.serve import setup_of
 from tests.commands import films
 
-RELEASED_CALLS = """check featureset_push featureset_pull featureset_list featureset_delete label calibrate log train
-    evaluate deploy run model_list model_show model_verify model_promote model_rollback model_import
+RELEASED_CALLS = """check featureset_push featureset_pull featureset_list featureset_delete label calibrate
+    log train evaluate deploy run model_list model_show model_verify model_promote model_rollback model_import
     model_delete search simulate serve plan report searcher async_searcher""".split()  # noqa: SIM905
 
 

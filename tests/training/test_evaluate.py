@@ -9,8 +9,9 @@ import esltr
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import read_table
 from esltr.sandbox.simulate import Traffic
-from esltr.training.evaluate import judged_by_labels, loses, score_runs
+from esltr.training.evaluate import judged_by_labels, lacking, lead, loses, score_runs
 from esltr.training.examples import from_clicks
+from esltr.training.metrics import Judged
 
 DOCS = [f"d{number}" for number in range(30)]
 
@@ -38,6 +39,43 @@ def test_held_out_clicks_tell_a_better_ranker_from_a_worse(tmp_path, searcher):
     _, gained = score_runs(judged, {"bm25": old, "better": better})
     assert gained.over_bm25["ndcg"].low > 0
     assert gained.unjudged > 0.4
-    assert loses(judged, [worse], [old])
-    assert not loses(judged, [better], [old])
-    assert not loses(judged, [old], [old])
+    assert [loses(lead(judged, [run], [old])) for run in (worse, better, old)] == [True, False, False]
+
+
+def evidence(queries=60, better=60, new=0, page=10, promoted=None):
+    """BM25 has the best result second.
+
+    The model puts it first for `better` queries, under `new` unseen ones.
+    """
+    shown = DOCS[:page]
+    judged = {
+        (f"q{number}", "{}"): Judged({doc: doc == "d1" for doc in shown}, condensed=True)
+        for number in range(queries)
+    }
+
+    def run(mended):
+        orders = [["d1", "d0"] if number < mended else ["d2", "d0", "d1"] for number in range(queries)]
+        return [[*dict.fromkeys([*DOCS[20 : 20 + new], *order, *DOCS[:20]])] for order in orders]
+
+    over_promoted = promoted and lead(judged, [run(better)], [run(promoted)])
+    return lacking(judged, [run(better)], lead(judged, [run(better)], [[shown] * queries]), over_promoted)
+
+
+@pytest.mark.parametrize("case", [{}, {"page": 3}, {"new": 2}, {"queries": 20}, {"promoted": 40}])
+def test_a_clear_lead_on_judged_results_is_evidence(case):
+    assert evidence(**case) is None
+
+
+@pytest.mark.parametrize(
+    ("case", "lack"),
+    [
+        ({"queries": 8}, "only 8 judged queries"),
+        ({"queries": 500, "better": 500, "new": 10}, "nobody has judged 100%"),
+        ({"new": 5}, "nobody has judged 65%"),
+        ({"better": 17}, "lead over BM25"),
+        ({"promoted": 59}, "lead over the promoted model"),
+        ({"promoted": 60}, "lead over the promoted model"),
+    ],
+)
+def test_what_is_lacking_is_named(case, lack):
+    assert lack in evidence(**case)

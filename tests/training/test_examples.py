@@ -52,3 +52,17 @@ def test_a_deep_sample_never_replaces_a_label():
         ("b", 0.25, "judgments"),
         ("c", 0, "deep"),
     ]
+
+
+def test_twins_are_held_out_together():
+    spellings = ["{} café lamp", "{} Cafe Lamps", "lamp, {} café", "{} café-lamp"]
+    rows = [{"query": each.format(f"w{n}"), "searches": 5} for n in range(100) for each in spellings]
+    held = examples.held_out(pa.Table.from_pylist(rows, EXAMPLES), TrainingSettings(), "english")
+    sides = Counter(sum(each.format(f"w{n}") in held for each in spellings) for n in range(100))
+    assert sides == {0: 80, 4: 20}
+    assert examples.twins(
+        ["note book", "c++", "q21", "ÉTÉ"], ["notebook", "c#", "q12", "ete"], "english"
+    ) == {
+        "note book",
+        "ÉTÉ",
+    }
