@@ -13,7 +13,7 @@ from esltr.calibration.curves import Curve, Scatter
 from esltr.calibration.mcrank import mcrank
 from esltr.calibration.positions import PositionPriors
 from esltr.calibration.signals import SIGNALS, THRESHOLDS, Signals, pair_names, read_signals
-from esltr.clicks.arrays import Floats, encoded, sums
+from esltr.clicks.arrays import Floats, Ints, encoded, sums
 from esltr.clicks.cleaning import Rules
 from esltr.core.errors import InputError
 from esltr.core.queries import keys_of
@@ -24,7 +24,11 @@ JUDGED_PAIRS = 50_000
 LEAST_GAIN = 0.01
 """The R squared that a polynomial of a higher order must add to be chosen."""
 STRAIGHT_SHARE = 0.1
-_MIN_DWELLS = (0.0, *THRESHOLDS, None)
+LONGER_THAN_ANY_VISIT = 86_400.0
+"""As `labels.min_dwell`, this keeps only last clicks and those whose dwell is unknown."""
+CLEAR_GAIN = 2.5
+"""The standard errors by which a signal must fit better than the one in use. There are five others to try."""
+_MIN_DWELLS = (0.0, *THRESHOLDS, LONGER_THAN_ANY_VISIT)
 
 type FeaturesOf = Callable[[pa.Table], tuple[pa.Table, NDArray[np.float32]]]
 """Returns those of these pairs that the index has, and their features."""
@@ -38,7 +42,7 @@ class SignalFit:
     definition: str
     share: float
     """Of all clicks."""
-    min_dwell: float | None
+    min_dwell: float
     """The value of `labels.min_dwell` that gives this signal."""
     curve: Curve
     rates: list[float]
@@ -57,6 +61,8 @@ class Calibration:
     """The mean relevance in each."""
     signals: list[SignalFit]
     best: SignalFit
+    """The signal that the labels use now, unless another fits better by more than chance."""
+    advice: str
     orders: list[Curve]
     """The paper's Table 2, for the best signal."""
     curve: Curve
@@ -68,7 +74,7 @@ class Calibration:
 def calibrate(
     log: SearchLog, rules: Rules, judgments: pa.Table, features: FeaturesOf | None, output: Path
 ) -> tuple[Calibration, pa.Table]:
-    """The calibration, and the judgments with a `relevance` on the scale of the labels.
+    """Return the calibration, and the judgments with a `relevance` on the scale of the labels.
 
     Without `features`, a pair's relevance is its own grade, and unjudged pairs are left out.
     """
@@ -92,8 +98,9 @@ def calibrate(
 
     scatter, rates = Scatter(relevance[kept], signals.views[kept]), signals.rates[:, kept]
     fits = _fits(scatter, rates, signals.clicks, min(2, scatter.highest_order))
-    # Of signals that fit alike, as all do without dwell, the paper's rule is chosen.
-    best = max([1, *range(len(fits))], key=lambda number: fits[number].curve.r_squared_of_pairs)
+    used = max(at for at, fit in enumerate(fits) if fit.min_dwell <= rules.settings.min_dwell)
+    query = encoded(signals.pairs["group"].combine_chunks())[0][kept]
+    best = _best_signal(scatter, rates, fits, used, query)
     orders = [scatter.fit(rates[best], order) for order in range(1, scatter.highest_order + 1)]
     curve = next(each for each in orders if each.r_squared >= max(o.r_squared for o in orders) - LEAST_GAIN)
     rises = orders[0].coefficients[1] > 0
@@ -109,6 +116,7 @@ def calibrate(
         scatter.banded(scatter.relevance).tolist(),
         fits,
         fits[best],
+        _advice(fits[best], fits[used], rules.settings.min_dwell),
         orders,
         curve,
         log.ledger,
@@ -126,10 +134,32 @@ def _fits(scatter: Scatter, rates: Floats, clicks: Floats, order: int) -> list[S
     ]
 
 
+def _best_signal(scatter: Scatter, rates: Floats, fits: list[SignalFit], used: int, query: Ints) -> int:
+    """Return the number of the signal that fits best, of the one in use and those that clearly beat it.
+
+    The error of a gain in R squared is taken over queries, since the pairs of one query share their searches.
+    """
+    parts = [sums(query, scatter.pull(own, fit.curve)) for own, fit in zip(rates, fits, strict=True)]
+    r_squared = np.array([fit.curve.r_squared_of_pairs for fit in fits])
+    error = np.linalg.norm(np.array(parts) - parts[used], axis=1)
+    clear = r_squared - r_squared[used] > CLEAR_GAIN * error
+    return max([used, *np.flatnonzero(clear).tolist()], key=r_squared.__getitem__)
+
+
+def _advice(best: SignalFit, used: SignalFit, min_dwell: float) -> str:
+    if best is used:
+        return f"No signal fits clearly better than {used.name}, so leave labels.min_dwell at {min_dwell:g}."
+    longest = ", which no visit reaches" if best.min_dwell == LONGER_THAN_ANY_VISIT else ""
+    return (
+        f"{best.name} fits clearly better than {used.name}, which the labels use now. "
+        f"To label with it, set labels.min_dwell to {best.min_dwell:g}{longest}."
+    )
+
+
 def _predicted(
     signals: Signals, judgments: pa.Table, keys: pa.Array, grades: Floats, features: FeaturesOf, seed: int
 ) -> Floats:
-    """McRank's relevance for each pair of the log, or NaN where the index lacks the document."""
+    """Return McRank's relevance for each pair of the log, or NaN where the index lacks the document."""
     count, query = len(signals.pairs), encoded(keys)[0]
     draw = np.random.default_rng(seed).random(query.max() + 1)
     sample = np.flatnonzero(draw[query] * len(query) < JUDGED_PAIRS)
@@ -144,7 +174,7 @@ def _predicted(
 
 
 def _rising(curve: Curve, seen: Floats, grades: Floats) -> Floats:
-    """The curve at each grade, held level where it would fall or was not seen.
+    """Return the curve at each grade, held level where it would fall or was not seen.
 
     A small share of a straight line is mixed in, so that a higher grade always stays higher.
     """
@@ -165,6 +195,6 @@ def _warnings(signals: Signals, rises: bool) -> list[str]:
             clicks == signals.clicks[-2]
         ),
         "Clicks do not rise with relevance here, so a straight line puts grades on their scale": not rises,
-        f"With only {clicks:,.0f} clicks, the choice of a rule is mostly chance": clicks < 2000,
+        f"With only {clicks:,.0f} clicks, the curves are rough": clicks < 2000,
     }
     return [warning for warning, holds in found.items() if holds]

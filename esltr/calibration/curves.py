@@ -55,6 +55,12 @@ class Scatter:
         in_bands = _r_squared(self.banded(rates), self.banded(fitted), self._band_weight)
         return Curve(order, coefficients.tolist(), in_bands, _r_squared(rates, fitted, self.weight))
 
+    def pull(self, rates: Floats, curve: Curve) -> Floats:
+        """Return how far each pair moves the curve's R squared over pairs, to first order."""
+        spread = self.weight * (rates - np.average(rates, weights=self.weight)) ** 2
+        missed = self.weight * (rates - curve(self.relevance)) ** 2
+        return np.asarray(((1 - curve.r_squared_of_pairs) * spread - missed) / (spread.sum() or 1))
+
 
 def _r_squared(observed: Floats, fitted: Floats, weight: Floats) -> float:
     spread = weight @ (observed - np.average(observed, weights=weight)) ** 2

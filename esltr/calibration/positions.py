@@ -8,8 +8,8 @@ import numpy as np
 from esltr.clicks.arrays import Floats, Ints, sums
 
 FEWEST_CLICKS = 100
-TREND_CLICKS = 3.0
-"""The clicks that the trend over ranks is worth at each rank."""
+PRIOR_CLICKS = 3.0
+"""At each rank, the power law that is fitted to all ranks counts as much as this many clicks."""
 STEPS = 100
 
 
@@ -65,7 +65,7 @@ def _factored(cells: Cells, ranks: int) -> Floats:
 def _smoothed(chances: Floats, clicks: Floats) -> Floats:
     """Clicks for each chance, drawn towards the likeliest power of the rank where they are few."""
     shapes = np.arange(1.0, len(clicks) + 1) ** -np.linspace(0, 3, 151)[:, None]
-    trends = shapes * (clicks.sum() / (shapes @ chances))[:, None]
-    trend = trends[(np.log(trends) @ clicks).argmax()]
-    rates: Floats = (clicks + TREND_CLICKS) / (chances + TREND_CLICKS / trend)
+    power_laws = shapes * (clicks.sum() / (shapes @ chances))[:, None]
+    likeliest = power_laws[(np.log(power_laws) @ clicks).argmax()]
+    rates: Floats = (clicks + PRIOR_CLICKS) / (chances + PRIOR_CLICKS / likeliest)
     return rates / float(rates[0])

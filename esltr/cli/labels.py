@@ -56,9 +56,8 @@ def show_audit(audit: ClickAudit) -> None:
 
 
 def show_calibration(found: Calibration) -> None:
-    say(f"{found.best.name} fits best: {found.best.definition.lower()}", bold=True)
-    if found.best.min_dwell is not None:
-        say(f"To label with it, set labels.min_dwell to {found.best.min_dwell:g}.")
+    say(found.advice, bold=True)
+    say(f"{found.best.name}: {found.best.definition.lower()}.")
     say(
         f"{found.pairs:,} pairs, {found.judged_pairs:,} of them graded. Relevance is from "
         f"{found.relevance_from}; position priors are from {found.positions.source}.\n"

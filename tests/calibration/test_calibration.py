@@ -16,6 +16,7 @@ from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
 from esltr.commands.calibrate import calibration_is_current
 from esltr.core.errors import InputError
+from esltr.core.settings.labels import LabelSettings
 from esltr.sandbox import collection
 from scripts.convert_trec_session import convert
 from tests.commands import films
@@ -26,11 +27,11 @@ PRIORS = np.arange(1, 7) ** -0.7
 QUERIES, SEARCHES = 150, 40_000
 
 
-def planted(folder, threshold=10, curve=CURVE, shuffled=0.3, group="shuffle"):
+def planted(folder, threshold=10, curve=CURVE, shuffled=0.3, group="shuffle", bait=0.3, seed=0):
     """Good clicks follow the curve and last `threshold` seconds or more. Bait draws shorter ones."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     grades = -np.sort(-random.integers(0, 11, (QUERIES, len(PRIORS))))
-    bait = random.random(grades.shape) * 0.3
+    bait = random.random(grades.shape) * bait
     query, mixed = random.integers(QUERIES, size=SEARCHES), random.random(SEARCHES) < shuffled
     shown = np.tile(np.arange(len(PRIORS)), (SEARCHES, 1))
     shown[mixed] = random.permuted(shown[mixed], axis=1)
@@ -72,6 +73,37 @@ def test_the_planted_threshold_and_curve_are_found(threshold, tmp_path):
     assert found.curve.r_squared > 0.99 > found.orders[0].r_squared
     assert found.positions.source == "randomised flight"
     assert found.positions.priors == pytest.approx(PRIORS, abs=0.03)
+
+
+def test_where_dwell_says_nothing_no_change_is_advised(tmp_path):
+    """Few visits are short, and by chance alone. So some other signal fits a little better in most logs."""
+    lucky = 0
+    for seed in range(6):
+        log, grades = planted(tmp_path, bait=0, seed=seed)
+        rows, random = pq.read_table(log).slice(0, 18_000), np.random.default_rng(seed)
+        pq.write_table(rows.set_column(7, "dwell", [random.exponential(400, len(rows))]), log)
+        found = esltr.calibrate(log, grades, tmp_path / "calibration.html")
+        assert found.advice.endswith("leave labels.min_dwell at 5.")
+        lucky += max(found.signals, key=lambda each: each.curve.r_squared_of_pairs) != found.best
+    assert lucky >= 3
+
+
+def test_where_last_clicks_win_the_advice_is_a_setting_that_keeps_only_those(tmp_path):
+    """Each searcher first reads a poor result at length, and ends on a good one."""
+    random, hits = np.random.default_rng(0), list("012345")
+    rows = [
+        {"query": f"film {query}", "session": str(number), "hits": hits, "dwell": [60, 60]}
+        | {"clicks": [str(random.integers(query % 5 + 1, 6)), str(random.binomial(query % 5, 0.1))]}
+        for number, query in enumerate(random.integers(60, size=4000).tolist())
+    ]
+    judged = [{"query": f"film {q}", "doc": doc, "grade": int(doc == "0")} for q in range(60) for doc in hits]
+    files = save(tmp_path / "log.jsonl", rows), save(tmp_path / "grades.csv", as_csv(judged))
+    found = esltr.calibrate(*files, tmp_path / "page.html")
+    assert found.best.name == "LastClicksOnly"
+    assert "set labels.min_dwell to 86400" in found.advice
+    settings = LabelSettings(min_dwell=86400)
+    again = esltr.calibrate(*files, tmp_path / "page.html", settings=settings)
+    assert again.advice.startswith("No signal fits clearly better than LastClicksOnly")
 
 
 def test_a_straight_line_is_not_bent(tmp_path):
