@@ -22,7 +22,7 @@ from esltr.logs.searchlog import Removal, SearchLog
 FEWEST_PAIRS = 20
 JUDGED_PAIRS = 50_000
 LEAST_GAIN = 0.01
-"""The R squared that a polynomial of a higher order must add to be chosen."""
+"""The R squared that another signal, or a polynomial of a higher order, must add to be chosen."""
 STRAIGHT_SHARE = 0.1
 LONGER_THAN_ANY_VISIT = 86_400.0
 """As `labels.min_dwell`, this keeps only last clicks and those whose dwell is unknown."""
@@ -142,7 +142,7 @@ def _best_signal(scatter: Scatter, rates: Floats, fits: list[SignalFit], used: i
     parts = [sums(query, scatter.pull(own, fit.curve)) for own, fit in zip(rates, fits, strict=True)]
     r_squared = np.array([fit.curve.r_squared_of_pairs for fit in fits])
     error = np.linalg.norm(np.array(parts) - parts[used], axis=1)
-    clear = r_squared - r_squared[used] > CLEAR_GAIN * error
+    clear = r_squared - r_squared[used] > np.maximum(CLEAR_GAIN * error, LEAST_GAIN)
     return max([used, *np.flatnonzero(clear).tolist()], key=r_squared.__getitem__)
 
 
