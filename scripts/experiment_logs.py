@@ -12,8 +12,8 @@ import orjson
 import pyarrow as pa
 
 from esltr.core.settings.experiment import CHECKINS
-from esltr.core.simulations import RECORD
 from esltr.core.workspace import write_record
+from esltr.logs.simulations import RECORD
 
 PAGE = 10
 WEIGHTS = np.array(

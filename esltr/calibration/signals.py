@@ -11,7 +11,6 @@ from esltr.clicks.arrays import Floats, encoded, sums
 from esltr.clicks.cleaning import Ledger, Rules
 from esltr.clicks.labels import learnt, no_searches, nothing_left
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
-from esltr.clicks.spool import write_spool
 from esltr.core.progress import task
 from esltr.logs.searchlog import SearchLog
 
@@ -52,7 +51,7 @@ def pair_names(keys: pa.Array, docs: pa.Array) -> pa.Array:
 
 def read_signals(log: SearchLog, rules: Rules, judged: pa.Array) -> Signals:
     """`judged` has the `pair_names` of the graded pairs."""
-    spool = write_spool(log, rules.language, rules.settings.max_session_searches)
+    spool = rules.spool(log)
     if not spool.searches:
         raise no_searches(log)
     method, shards = learnt(spool.sample(), rules)[0], spool.shards()

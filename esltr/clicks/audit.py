@@ -9,7 +9,6 @@ import numpy as np
 from esltr.clicks.arrays import encoded, sums
 from esltr.clicks.cleaning import Ledger, Rules
 from esltr.clicks.patterns import Patterns, read_patterns
-from esltr.clicks.spool import write_spool
 from esltr.core.progress import task
 from esltr.logs.searchlog import Removal, SearchLog
 
@@ -71,11 +70,7 @@ class _Tally:
 
 
 def audit(log: SearchLog, rules: Rules, min_searches: int, lookup: Lookup | None = None) -> ClickAudit:
-    spool, tally, ledger = (
-        write_spool(log, rules.language, rules.settings.max_session_searches),
-        _Tally(min_searches),
-        Ledger(),
-    )
+    spool, tally, ledger = rules.spool(log), _Tally(min_searches), Ledger()
     with task("Auditing the log", len(spool.shards())) as advance:
         for shard in spool.shards():
             tally.add(read_patterns(shard, rules, ledger))

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from esltr.clicks.arrays import lengths_of, owners_of
-from esltr.clicks.sessions import ENDS_SESSION, REPEATED, ROBOT
-from esltr.clicks.spool import Shard
+from esltr.clicks.sessions import ENDS_SESSION, REMOVED
+from esltr.clicks.spool import Shard, Spool, write_spool
 from esltr.core.settings.labels import LabelSettings
+from esltr.logs.searchlog import SearchLog
 
 Ledger = Counter[tuple[str, str]]
 """How much was removed, for each rule and unit."""
@@ -30,6 +31,10 @@ class Rules:
     """No cleaning and no grouping."""
     thresholds: tuple[float, ...] = ()
     """Seconds of dwell, rising, to tell apart in place of the settings' one."""
+
+    def spool(self, log: SearchLog) -> Spool:
+        """Read the log, with the cleaning that it shares with the report."""
+        return write_spool(log, self.language, None if self.textbook else self.settings.max_session_searches)
 
 
 def cleaned(shard: Shard, rules: Rules, ledger: Ledger) -> pa.RecordBatch:
@@ -50,10 +55,7 @@ def _searches(
     blank = pc.equal(pc.utf8_trim_whitespace(chunk["query"]), "").to_numpy(zero_copy_only=False)
     empty = chunk["length"].to_numpy() == 0
     faults = {"searches without a query": blank, "searches without results": empty}
-    if not rules.textbook:
-        robots = f"sessions of more than {rules.settings.max_session_searches} searches"
-        faults = {"repeated events": marks & REPEATED > 0, robots: marks & ROBOT > 0, **faults}
-    kept = np.ones(len(chunk), bool)
+    kept = marks & REMOVED == 0
     for rule, faulty in faults.items():
         ledger[rule, "searches"] += int((faulty & kept).sum())
         kept &= ~faulty
@@ -64,10 +66,9 @@ def _with_clicks(
     chunk: pa.RecordBatch, marks: NDArray[np.uint8], rules: Rules, ledger: Ledger
 ) -> pa.RecordBatch:
     """A document clicked twice counts once, at the higher level. An unknown dwell reaches every threshold."""
-    counts, timed = lengths_of(chunk["ranks"]), lengths_of(chunk["dwell"]) > 0
-    search, rank = owners_of(counts), chunk["ranks"].flatten().to_numpy().astype(np.int64)
-    dwell = np.full(len(rank), np.inf)
-    dwell[timed[search]] = chunk["dwell"].flatten().fill_null(np.inf).to_numpy()
+    events, search = chunk["events"].flatten(), owners_of(lengths_of(chunk["events"]))
+    rank = events.field("rank").to_numpy().astype(np.int64)
+    dwell = events.field("value").fill_null(np.inf).to_numpy()
     ledger["clicks on documents not shown", "clicks"] += int((rank == 0).sum())
     search, rank, dwell = search[rank > 0], rank[rank > 0], dwell[rank > 0]
 
@@ -88,7 +89,7 @@ def _with_clicks(
             **{name: chunk[name] for name in ("query", "params", "hits", "length", "shuffled")},
             "clicks": pa.ListArray.from_arrays(offsets, clicks),
             "pattern": pattern,
-            "time": chunk["time"].fill_null(NEVER),
+            "time": chunk["time"].cast(pa.int64()).fill_null(NEVER),
             "weight": np.ones(len(chunk)),
         }
     )

@@ -15,7 +15,7 @@ from esltr.clicks.cleaning import Ledger, Rules
 from esltr.clicks.heldout import HeldOut, held_out
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
 from esltr.clicks.priors import ClickModel, learn
-from esltr.clicks.spool import Shard, write_spool
+from esltr.clicks.spool import Shard
 from esltr.core.errors import InputError
 from esltr.core.files import replacing
 from esltr.core.progress import note, task
@@ -69,7 +69,7 @@ class Method:
 def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None = None) -> LabelResult:
     """Write the log's labels to `output`, in the format that its ending names."""
     write = writer_for(output)
-    spool = write_spool(log, rules.language, rules.settings.max_session_searches)
+    spool = rules.spool(log)
     if not spool.searches:
         raise no_searches(log)
     with task("Learning the priors"):

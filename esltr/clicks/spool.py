@@ -11,10 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
-from esltr.clicks.sessions import VISITS, marks_of, visits_in
+from esltr.clicks.sessions import VISIT, marks_of
 from esltr.core.progress import task
 from esltr.core.queries import check_language, keys_of
-from esltr.logs.database import literals
+from esltr.logs.cleaning import SELECT_TRAITS
+from esltr.logs.database import drop, literals, stored
 from esltr.logs.searchlog import SearchLog
 
 BUCKETS = 4096
@@ -23,6 +24,8 @@ HITS_A_SHARD = 2_500_000
 HITS_A_SAMPLE = 500_000
 SHARDS = 100
 """Small shards are quicker to work on, but each opens every file. So only a huge log gets more than these."""
+
+_SPOOLED = ("query", "params", "hits", "length", "events", "time", "shuffled", "page")
 
 
 @dataclass(frozen=True)
@@ -84,42 +87,41 @@ class Spool:
         return Shard(self.folder, f"from-{spans[0][0]}", [piece for piece in pieces if piece[2]])
 
 
-def write_spool(log: SearchLog, language: str, max_session_searches: int) -> Spool:
-    """Scan the log, once."""
+def write_spool(log: SearchLog, language: str, max_session_searches: int | None) -> Spool:
+    """Scan the log, once. Without `max_session_searches`, its copies and robots are not removed."""
     check_language(language)
-    select = f"""SELECT coalesce(query, '') AS query, params, hits, dwell, epoch_us(time) AS time, line,
-            [coalesce(list_position(hits, doc), 0) FOR doc IN clicks] AS ranks,
-            coalesce(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL, false)
-                AS shuffled,
-            hash(query, params, hits, shuffled) AS page, if(session IS NULL, NULL, hash(session)) AS session,
-            hash(session, time, page, ranks) AS event, coalesce(list_max(ranks) > 0, false) AS clicked
+    shuffled = f"""(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL) IS true"""
+    select = f"""SELECT {SELECT_TRAITS}, line, coalesce(query, '') AS query, params, hits,
+            [{{click: e.type = 'click', rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events]
+                AS events,
+            list_bool_or([e.rank > 0 FOR e IN events]) IS true AS clicked,
+            {shuffled} AS shuffled, hash(hash(query, params, hits), shuffled) AS page
         FROM searches"""
-    bounds, hits, searches = [], np.zeros(BUCKETS, np.int64), 0
-    visits = log.scratch / "visits.arrow"
-    with task("Reading the log") as advance, pa.ipc.new_stream(visits, VISITS) as aside:
-        for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH), aside)):
+    visits = stored(log.db, f"SELECT {', '.join(VISIT)} FROM ({select}) LIMIT 0")
+    bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()
+    with task("Reading the log") as advance:
+        for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
+            writer.from_arrow(batch.select(VISIT)).insert_into(visits)
             bucket = _buckets(batch["query"], language)
             order = np.argsort(bucket, kind="stable")
             bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
             hits += np.bincount(bucket, batch["length"].to_numpy(), BUCKETS).astype(np.int64)
-            with pa.ipc.new_file(log.scratch / f"{file}.arrow", batch.schema) as written:
-                written.write_batch(batch.take(order))
+            spooled = batch.select(_SPOOLED).take(order).append_column("row", pa.array(searches + order))
+            with pa.ipc.new_file(log.scratch / f"{file}.arrow", spooled.schema) as written:
+                written.write_batch(spooled)
             searches += len(batch)
             advance(len(batch))
-    np.save(log.scratch / "marks.npy", marks_of(visits, searches, max_session_searches))
+        log.release(visits)
+        np.save(log.scratch / "marks.npy", marks_of(log, visits, max_session_searches))
+        drop(log.db, visits)
     return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits)
 
 
-def _gathered(
-    batches: Iterable[pa.RecordBatch], aside: pa.RecordBatchStreamWriter
-) -> Iterator[pa.RecordBatch]:
-    """A file's worth at a time, with `hits` packed. What only sessions need is written `aside`."""
-    waiting, size, rows = [], 0, 0
-    for read in batches:
-        batch = read.append_column("row", pa.array(rows + np.arange(len(read))))
-        rows += len(batch)
-        aside.write_batch(visits_in(batch))
-        hits, rest = batch["hits"], batch.drop_columns(["hits", "session", "line", "event", "clicked"])
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A file's worth of searches at a time, with `hits` packed and their number as `length`."""
+    waiting, size = [], 0
+    for batch in batches:
+        hits, rest = batch["hits"], batch.drop_columns("hits")
         waiting.append(rest.append_column("hits", packed(hits)).append_column("length", lengths_of(hits)))
         size += waiting[-1].get_total_buffer_size()
         if size >= BYTES_A_FILE:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from esltr.commands.clicklog import as_list, open_clicks
 from esltr.commands.context import Context, File
-from esltr.commands.report import counted_log, gateway_logs
+from esltr.commands.report import gateway_logs
 from esltr.core.errors import InputError
 from esltr.core.settings.labels import LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.read import log_files, open_log
-from esltr.reports.counting import Scope
+from esltr.reports.counting import Scope, count_log
 from esltr.stats.plan import Goal, Plan
 from esltr.stats.plan import plan as plan_test
 
@@ -33,7 +33,7 @@ def plan(
         logs = logs or log_files(project.config.clicks, project.root)
     if logs:
         with open_clicks(project, logs, Path(), project.workspace.root) as log:
-            counted = counted_log(log, logs, scope)
+            counted = count_log(log, scope)
     return plan_test(Goal(effect, lift, power, rankers), scope.settings, traffic, counted, scope.config)
 
 
@@ -52,5 +52,5 @@ def plan_files(
     scope, counted = Scope(settings or ReportSettings()), None
     if logs := as_list(logs):
         with open_log(logs, format) as log:
-            counted = counted_log(log, logs, scope)
+            counted = count_log(log, scope)
     return plan_test(Goal(effect, lift, power, rankers), scope.settings, traffic, counted)

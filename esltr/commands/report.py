@@ -10,11 +10,11 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.core.settings.labels import LogFormat
 from esltr.core.settings.report import ReportSettings
-from esltr.core.simulations import simulated_spans
 from esltr.core.workspace import read_manifest
 from esltr.logs.export import writer_for
-from esltr.logs.read import check_not_logs, log_files, open_log
+from esltr.logs.read import check_not_logs, open_log
 from esltr.logs.searchlog import SearchLog
+from esltr.logs.sources import LOG_NAME
 from esltr.reports.counting import Scope, count_log
 from esltr.reports.details import all_queries
 from esltr.reports.page import write_report
@@ -36,7 +36,7 @@ def report(
     scope = Scope(settings or project.config.report, config, experiment, None if logs else config.name)
     logs = as_list(logs) or gateway_logs(project)
     with open_clicks(project, logs, Path(), _folder_for(page, queries, logs)) as log:
-        found = _analysed(log, counted_log(log, logs, scope), scope, page, queries)
+        found = _analysed(log, count_log(log, scope), scope, page, queries)
     models = list(_tested_models(project, found))
     found = replace(found, models=models, labels=_label_ledger(project, [each["name"] for each in models]))
     write_report(found)
@@ -55,14 +55,13 @@ def report_files(
     """Judge the experiment in these logs, without a project. See `Project.report`."""
     logs, scope = as_list(logs), Scope(settings or ReportSettings(), None, experiment)
     with open_log(logs, format, near=_folder_for(Path(output), queries, logs)) as log:
-        found = _analysed(log, counted_log(log, logs, scope), scope, Path(output), queries)
+        found = _analysed(log, count_log(log, scope), scope, Path(output), queries)
     write_report(found)
     return found
 
 
 def gateway_logs(project: Context) -> Sequence[File]:
-    folder = project.workspace.gateway_log
-    return sorted(file for ending in ("jsonl", "jsonl.gz") for file in folder.glob(f"[!.]*.{ending}"))
+    return sorted(file for file in project.workspace.gateway_log.glob("*") if LOG_NAME.fullmatch(file.name))
 
 
 def _tested_models(project: Context, found: ReportResult) -> Iterator[Json]:
@@ -89,10 +88,6 @@ def _label_ledger(project: Context, models: Sequence[str]) -> Json | None:
     keys = ("labels", "queries", "searches", "searches_used", "removed")
     kept = {key: manifest["result"][key] for key in keys}
     return {**kept, "after_models": any(project.models.made(name).timestamp() < made for name in models)}
-
-
-def counted_log(log: SearchLog, logs: Sequence[File], scope: Scope) -> Counted:
-    return count_log(log, replace(scope, simulated=simulated_spans(log_files(logs))))
 
 
 def _analysed(

@@ -68,7 +68,7 @@ def time_sql(db: Database, table: str, cell: str, pattern: str | None, where: ob
         parsed = f"try_strptime(trim({cell}), {literal(pattern)})::TIMESTAMP"
     else:
         parsed = f"standard_time({cell})"
-        start = f"(SELECT {cell} FROM {table} AS source LIMIT 2000) AS source"
+        start = f"(SELECT {cell} FROM {table} AS raw LIMIT 2000) AS raw"
         if row(db, f"SELECT bool_or({parsed} IS NULL AND NOT is_missing({cell})) FROM {start}")[0]:
             parsed = _spelled_time(db, table, cell, where)
     advice = "', which is not a known form of time. Give its pattern as log_format.time_format'"
@@ -87,7 +87,7 @@ def _spelled_time(db: Database, table: str, cell: str, where: object) -> str:
     days, months, doubtful = row(
         db,
         f"""SELECT count(a), count(b), min(cell) FILTER (a <> b)
-        FROM (SELECT {cell} AS cell, {by_day} AS a, {by_month} AS b FROM {table} AS source)""",
+        FROM (SELECT {cell} AS cell, {by_day} AS a, {by_month} AS b FROM {table} AS raw)""",
     )
     if days == months and doubtful:
         raise InputError(

@@ -1,9 +1,10 @@
 """The DuckDB database that holds a log while a command runs. It spills to disk past a memory limit."""
 
+import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +15,14 @@ import duckdb
 from esltr.core.errors import InputError
 
 Database = duckdb.DuckDBPyConnection
+type Table = str
+"""What may follow FROM: the name of a table or view, or a query in brackets."""
 
 THREADS = min(os.cpu_count() or 1, 8)
 MEMORY_MB = 1000 + 200 * THREADS
 ROWS_A_PART = 2_000_000
+
+_numbers = itertools.count()
 
 
 @contextmanager
@@ -30,6 +35,8 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
             "temp_directory": str(Path(scratch, "spill")),
             "memory_limit": f"{MEMORY_MB}MB",
             "threads": THREADS,
+            # Each join has its smaller table on the right. DuckDB's own guess may put the log there.
+            "disabled_optimizers": "join_order,build_side_probe_side",
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:
@@ -76,13 +83,29 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def create_in_parts(db: Database, table: str, source: str, key: str, select: str) -> None:
-    """Create `table` from `select`, which reads `part`: each time some whole keys of the table `source`.
+def stored(db: Database, select: str) -> Table:
+    """Run a query, and return the name of a new table that holds its rows."""
+    table = f"table_{next(_numbers)}"
+    db.execute(f"CREATE TABLE {table} AS {select}")
+    return table
+
+
+def stored_in_parts(db: Database, source: Table, key: str, select: Callable[[Table], str]) -> Table:
+    """Like `stored`, but `select` is run on one part of `source` at a time. Equal keys are in one part.
 
     DuckDB cannot spill the lists that an aggregate builds, so this is what bounds their memory.
     """
-    parts = max(1, math.ceil(count(db, source) / ROWS_A_PART))
-    for number in range(parts):
-        chosen = f"WHERE hash({key}) % {parts} = {number}" if parts > 1 else ""
-        db.execute(f"CREATE OR REPLACE VIEW part AS FROM {source} {chosen}")
-        db.execute(f"INSERT INTO {table} {select}" if number else f"CREATE TABLE {table} AS {select}")
+    parts = math.ceil(count(db, source) / ROWS_A_PART)
+    if parts <= 1:
+        return stored(db, select(source))
+    first, *others = (select(f"(FROM {source} WHERE hash({key}) % {parts} = {at})") for at in range(parts))
+    table = stored(db, first)
+    for other in others:
+        db.execute(f"INSERT INTO {table} {other}")
+    return table
+
+
+def drop(db: Database, *tables: Table) -> None:
+    """Free the memory of tables that are no longer needed."""
+    for table in tables:
+        db.execute(f"DROP TABLE {table}")

@@ -6,39 +6,26 @@ from pathlib import Path
 import orjson
 
 from esltr.core.errors import InputError
-from esltr.logs.database import create_in_parts, identifier, literal, row
-from esltr.logs.searchlog import COLUMNS, SearchLog, select_searches
-from esltr.logs.served import SHAPE, join_pages
+from esltr.core.files import Json
+from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
+from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
+from esltr.logs.served import join_pages
 from esltr.logs.sources import Source, scan_json
 
-FORMAT = 1
+FORMAT = 2
 
+_OF_A_PAGE = ("session", "source", "experiment", "group", "hits", "teams", "weights", "fallback", "latency")
+_OF_AN_EXPERIMENT = ("name", "draft", "groups", "sample", "control", "ranker_order", "models")
 _KEYS = {
     "esltr": "INTEGER",
-    "type": "VARCHAR",
     "time": "TIMESTAMP",
-    "search": "VARCHAR",
     "from": "INTEGER",
-    "doc": "VARCHAR",
     "seconds": "DOUBLE",
-    "params": "JSON",
-    **{name: COLUMNS[name] for name in ("session", "query", "experiment", "group", "hits", "teams")},
-    **{name: COLUMNS[name] for name in ("weights", "fallback", "latency")},
+    "count": "BIGINT",
+    **dict.fromkeys(("type", "search", "query", "doc", "reason"), "VARCHAR"),
+    **dict.fromkeys(("params", *_OF_AN_EXPERIMENT), "JSON"),
+    **{name: COLUMNS[name] for name in _OF_A_PAGE},
 }
-
-_TYPE = "ENUM('experiment', 'search', 'click', 'checkin')"
-
-_VISITS = """
-    SELECT search, text AS doc, min(time) AS time, max(seconds) AS seconds,
-        count(*) FILTER (type = 'click')::INTEGER AS times,
-        count(*) FILTER (type = 'checkin')::INTEGER AS checkins
-    FROM events WHERE type IN ('click', 'checkin') GROUP BY ALL"""
-
-_CLICKED = "SELECT search, list_sort(list((time, doc, seconds))) AS visits FROM part GROUP BY search"
-
-_JOINED = """
-    SELECT *, [v[2] FOR v IN visits] AS clicks, [v[3] FOR v IN visits] AS dwell
-    FROM served LEFT JOIN clicked USING (search)"""
 
 
 def is_gateway_log(source: Source) -> bool:
@@ -46,55 +33,90 @@ def is_gateway_log(source: Source) -> bool:
 
 
 def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
-    """A SELECT of the searches, each with its pages joined and its clicks and their dwell beside it."""
+    """A SELECT of the searches, each with its pages joined and its events beside it."""
     db = log.db
-    described = dict.fromkeys(("name", "draft", "groups", "control", "ranker_order", "models"), "JSON")
-    fields = ", ".join(f"'{name}', {identifier(name)}" for name in ("experiment", "time", *described))
-    params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
-    whole = """type = 'experiment'
-        OR search IS NOT NULL AND if(type = 'search', hits IS NOT NULL, type IN ('click', 'checkin'))"""
     db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
-    # A column of text takes 16 bytes even where it is null, so the kinds of line share one.
-    db.execute(f"""CREATE TABLE events AS
-        SELECT * EXCLUDE (query, doc, {", ".join(map(identifier, described))})
-            REPLACE ({params} AS params, coalesce("from", 0) AS "from",
-                hash(search) AS search, if({whole}, type, NULL)::{_TYPE} AS type),
-            {SHAPE} AS shape,
-            CASE type WHEN 'experiment' THEN json_object({fields})::VARCHAR
-                WHEN 'search' THEN query ELSE doc END AS text
-        FROM {scan_json(files, _KEYS | described, log.scratch, lenient=True)}""")
-    newest, timed, torn = row(
-        db, "SELECT max(esltr), bool_or(type = 'checkin'), count(*) FILTER (type IS NULL) FROM events"
-    )
+    lines = stored(db, _lines(log, files))
+    newest, torn = row(db, f"SELECT max(esltr), count(*) FILTER (type IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
-    lines = "SELECT first(text ORDER BY time) FROM events WHERE type = 'experiment' GROUP BY experiment"
-    log.experiments += [
-        orjson.loads(line) for (line,) in db.execute(f"{lines} ORDER BY min(time)").fetchall()
-    ]
-
-    join_pages(log)
-    _gather_clicks(log)
-    db.execute("RESET preserve_insertion_order")
-    cells = {name: f"source.{identifier(name)}" for name in COLUMNS if name != "line"}
-    if timed:
-        cells["dwell"] = "[coalesce(seconds, 0) FOR seconds IN coalesce(source.dwell, [])]"
-    return select_searches(f"({_JOINED})", where, **cells)
-
-
-def _gather_clicks(log: SearchLog) -> None:
-    """Make the table `clicked`, and count the events that add nothing."""
-    db = log.db
-    db.execute(f"CREATE TABLE visits AS {_VISITS}")
-    create_in_parts(db, "clicked", "(FROM visits WHERE times > 0)", "search", _CLICKED)
-    lines, visits = row(
-        db,
-        """SELECT coalesce(sum(times), 0), count(*) FROM visits
-        SEMI JOIN (SELECT search FROM served) USING (search) WHERE times > 0""",
+    _read_experiments(log, lines)
+    searches, events = join_pages(
+        log,
+        f"(SELECT rowid AS line, text AS query, * FROM {lines} WHERE type = 'search')",
+        f"""(SELECT rowid AS line, esltr, search, type, time, text AS doc, number FROM {lines}
+            WHERE type IN ('click', 'checkin'))""",
     )
-    clicks, strays = row(db, "SELECT coalesce(sum(times), 0), sum(checkins) FILTER (times = 0) FROM visits")
-    db.execute("DROP TABLE visits")
-    log.remove("repeated clicks", "clicks", lines - visits)
-    log.remove("orphan clicks", "clicks", clicks - lines)
+    clicks = _clicks(log, searches, events)
+    db.execute("RESET preserve_insertion_order")
+    cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name != "line"}
+    return select_searches(f"(FROM {searches} LEFT JOIN {clicks} USING (search))", where, **cells)
+
+
+def _lines(log: SearchLog, files: Sequence[Path]) -> str:
+    """A SELECT of all lines. The `type` of a torn one is null.
+
+    A column takes memory even where it is null, so the types of line share `text` and `number`. With `shape`,
+    reloads are found without reading their lists again.
+    """
+    described = ", ".join(f"'{key}', {identifier(key)}" for key in ("experiment", "time", *_OF_AN_EXPERIMENT))
+    params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
+    return f"""
+        SELECT esltr, time, hash(search) AS search, coalesce("from", 0) AS "from", {params} AS params,
+            {", ".join(map(identifier, _OF_A_PAGE))}, hash(hits, teams, fallback IS NULL) AS shape,
+            CASE WHEN type IN ('experiment', 'bypass') OR search IS NOT NULL
+                AND if(type = 'search', hits IS NOT NULL, type IN ('click', 'checkin')) THEN type
+                END::ENUM('experiment', 'bypass', 'search', 'click', 'checkin') AS type,
+            CASE type WHEN 'search' THEN query WHEN 'bypass' THEN reason
+                WHEN 'experiment' THEN json_object({described})::VARCHAR ELSE doc END AS text,
+            coalesce(seconds, count) AS number
+        FROM {scan_json(files, _KEYS, log.scratch, lenient=True)}"""
+
+
+def _read_experiments(log: SearchLog, lines: Table) -> None:
+    """Add the experiments, their periods and the searches that bypassed them to the log."""
+    latest: dict[str, Json] = {}
+    described = f"SELECT text FROM {lines} WHERE type = 'experiment' ORDER BY time, text"
+    for (text,) in log.db.execute(described).fetchall():
+        line = orjson.loads(text)
+        before = latest.get(line["experiment"])
+        if not before:
+            log.experiments.append(line)
+        if not before or any(line[key] != before[key] for key in ("groups", "sample")):
+            log.periods.append(line)
+        latest[line["experiment"]] = line
+    bypasses = f"""SELECT experiment, text, coalesce(sum(number), 0)::BIGINT
+        FROM (SELECT DISTINCT time, experiment, text, number FROM {lines} WHERE type = 'bypass')
+        GROUP BY ALL ORDER BY ALL"""
+    log.bypasses += [Bypass(*each) for each in log.db.execute(bypasses).fetchall()]
+
+
+def _clicks(log: SearchLog, searches: Table, events: Table) -> Table:
+    """The `events` of each `search` that has a click. The lines that add nothing are counted."""
+    db = log.db
+    visits = stored(
+        db,
+        f"""SELECT search, doc, min(time) AS time, max(number) AS seconds, min(esltr) AS format,
+            count(*) FILTER (type = 'click')::INTEGER AS clicks,
+            count(*) FILTER (type = 'checkin')::INTEGER AS checkins
+        FROM {events} GROUP BY ALL""",
+    )
+    clicked = f"(FROM {visits} WHERE clicks > 0)"
+    log.add_orphans(f"SELECT search, time, 1 AS clicks FROM {clicked} ANTI JOIN {searches} USING (search)")
+    repeats, strays, timed = row(
+        db,
+        f"""SELECT sum(clicks - 1) FILTER (clicks > 1), sum(checkins) FILTER (clicks = 0), sum(checkins) > 0
+        FROM {visits}""",
+    )
+    log.remove("repeated clicks", "clicks", repeats)
     log.remove("orphan check-ins", "rows", strays)
+    dwell = f"coalesce(seconds, if(format = 1 AND {bool(timed)}, 0, NULL))"
+    listed = (
+        f"""[{event("'click'", "v[2]", "v[3]", "v[1]")} FOR v IN list_sort(list((time, doc, {dwell})))]"""
+    )
+    clicks = stored_in_parts(
+        db, clicked, "search", lambda part: f"SELECT search, {listed} AS events FROM {part} GROUP BY search"
+    )
+    drop(db, visits)
+    return clicks

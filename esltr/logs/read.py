@@ -17,6 +17,7 @@ from esltr.logs.faults import located
 from esltr.logs.gateway import is_gateway_log, read_gateway
 from esltr.logs.lines import check_json_lines
 from esltr.logs.searchlog import Params, SearchLog, select_searches
+from esltr.logs.simulations import source_sql
 from esltr.logs.sources import Source, find_files, inspect
 
 if TYPE_CHECKING:
@@ -80,16 +81,16 @@ def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
     for file, source in sources.items():
         kind = "gateway" if is_gateway_log(source) else "ubi" if ubi.is_ubi(source) else source
         alike[source if kind == "ubi" and _layout(source, log.format) else kind].append(file)
-    for number, (kind, files) in enumerate(alike.items()):
+    for kind, files in alike.items():
         where = str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
         if kind == "gateway":
-            yield read_gateway(log, files, where)
+            select = read_gateway(log, files, where)
         elif isinstance(kind, str):
-            yield ubi.read_ubi(log, [sources[file] for file in files], files, where)
+            select = ubi.read_ubi(log, [sources[file] for file in files], files, where)
         elif _layout(kind, log.format) == "searches":
-            yield tabular.read_searches(log, kind, files, where)
+            select = tabular.read_searches(log, kind, files, where)
         elif _layout(kind, log.format) == "results":
-            yield tabular.read_results(log, kind, files, where, f"results_{number}")
+            select = tabular.read_results(log, kind, files, where)
         else:
             if kind.kind == "json":
                 check_json_lines(files[0])
@@ -98,6 +99,7 @@ def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
                 f"This has {', '.join(kind.names)[:300]}. Give its own names in log_format.columns",
                 where,
             )
+        yield f"SELECT * REPLACE ({source_sql(files)} AS source) FROM ({select})"
 
 
 def _layout(source: Source, format: LogFormat) -> str | None:

@@ -8,54 +8,38 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from esltr.logs.database import create_in_parts, row
-from esltr.logs.searchlog import SearchLog
+from esltr.logs.database import Table, row, stored, stored_in_parts
+from esltr.logs.searchlog import SearchLog, event
 
 ROWS_A_BATCH = 200_000
 _NEVER = np.iinfo(np.int64).max
 
-_RUN = """key UBIGINT, query VARCHAR, session VARCHAR, "group" VARCHAR, params VARCHAR, named BOOLEAN,
-    time TIMESTAMP, line BIGINT, ranks FLOAT[], hits VARCHAR[], teams VARCHAR[],
+_RUN = """key UBIGINT, query VARCHAR, session VARCHAR, source VARCHAR, "group" VARCHAR, params VARCHAR,
+    named BOOLEAN, time TIMESTAMP, line BIGINT, ranks FLOAT[], hits VARCHAR[], teams VARCHAR[],
     chosen STRUCT(time TIMESTAMP, rank FLOAT, doc VARCHAR, dwell DOUBLE)[]"""
-
-# A rank that comes twice is a row logged twice, unless it has another document or nothing names the search.
-# Then the query was searched again, and a search ends where the ranks start again.
-_NUMBERED = """
-    WITH again AS (
-        SELECT key FROM (
-            SELECT key, named OR session IS NOT NULL AND time IS NOT NULL AS known,
-                unnest(ranks) AS rank, unnest(hits) AS doc FROM part)
-        GROUP BY key, rank HAVING count(*) > 1 AND (min(doc) <> max(doc) OR NOT bool_and(known))),
-    marked AS (
-        SELECT *, (ranks[1] < lag(ranks[-1]) OVER w OR ranks[1] = lag(ranks[-1]) OVER w
-            AND (hits[1] <> lag(hits[-1]) OVER w OR time IS NULL AND NOT named)) IS true AS starts
-        FROM part SEMI JOIN again USING (key) WINDOW w AS (PARTITION BY key ORDER BY line))
-    SELECT * EXCLUDE (starts), sum(starts::INTEGER) OVER (PARTITION BY key ORDER BY line) AS number
-    FROM marked UNION ALL SELECT *, 0 FROM part ANTI JOIN again USING (key)"""
-
-_MERGED = f"""
-    SELECT * EXCLUDE (shown, drafted), [r[1] FOR r IN shown] AS ranks, [r[2] FOR r IN shown] AS hits,
-        CASE WHEN drafted THEN [r[3] FOR r IN shown] END AS teams
-    FROM (
-        SELECT any_value(query) AS query, any_value(session) AS session, min("group") AS "group",
-            min(params) AS params, min(time) AS time, min(line) AS line, sum(len(hits)) AS rows,
-            list_distinct(flatten(list(chosen))) AS chosen, count(teams) > 0 AS drafted,
-            list_sort(list_distinct(flatten(list(list_zip(ranks, hits, teams))))) AS shown
-        FROM ({_NUMBERED}) GROUP BY key, number)"""
+_OF_A_SEARCH = ("key", "query", "session", "source", "group", "params", "named")
 
 
-def gather(log: SearchLog, results: str, view: str) -> None:
-    """Make a view of the searches in the SELECT `results`, with their `ranks`.
+def gather(log: SearchLog, results: Table) -> Table:
+    """A row for each search of these results, with its `ranks`.
 
     Clicks are in the order of their rows' times, and then of rank.
     """
-    db, writer, lines = log.db, log.db.cursor(), 0
-    runs, several, merged = (f"{view}_{name}" for name in ("runs", "several", "merged"))
-    writer.execute(f"CREATE TABLE {runs} ({_RUN})")
-    # A run has the query of its first row. Runs of one id and other queries are other searches.
+    db, runs = log.db, _stored_runs(log, results)
+    split = stored(db, f"SELECT key FROM {runs} GROUP BY key HAVING count(*) > 1")
+    merged = stored_in_parts(db, f"(FROM {runs} SEMI JOIN {split} USING (key))", "key", _merged)
+    log.remove("repeated events", "rows", row(db, f"SELECT sum(rows - len(hits)) FROM {merged}")[0])
+    return f"""(SELECT *, [{event("'click'", "c.doc", "c.dwell")} FOR c IN list_sort(chosen)] AS events
+        FROM (FROM {runs} ANTI JOIN {split} USING (key) UNION ALL BY NAME FROM {merged}))"""
+
+
+def _stored_runs(log: SearchLog, results: Table) -> Table:
+    """A run has the query of its first row. Runs of one id and other queries are other searches."""
+    runs = stored(log.db, f"SELECT unnest(NULL::STRUCT({_RUN})) LIMIT 0")
+    writer, lines = log.db.cursor(), 0
     keyed = f"""SELECT * EXCLUDE (search), search IS NOT NULL AS named,
-        hash(session, if(named, hash(search), hash(query, time))) AS key FROM ({results})"""
-    for batch in db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
+        hash(session, if(named, hash(search), hash(query, time))) AS key FROM {results}"""
+    for batch in log.db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
         unplaced = batch["doc"].null_count or batch["rank"].null_count
         kept = batch.filter(pc.and_(batch["doc"].is_valid(), batch["rank"].is_valid())) if unplaced else batch
         log.remove("results without a document or a rank", "rows", len(batch) - len(kept))
@@ -63,12 +47,41 @@ def gather(log: SearchLog, results: str, view: str) -> None:
             found = writer.from_arrow(_runs(kept, lines))
             found.select("* REPLACE (hash(key, trim(query)) AS key)").insert_into(runs)
         lines += len(kept)
-    db.execute(f"CREATE TABLE {several} AS SELECT key FROM {runs} GROUP BY key HAVING count(*) > 1")
-    create_in_parts(db, merged, f"(FROM {runs} SEMI JOIN {several} USING (key))", "key", _MERGED)
-    log.remove("repeated events", "rows", row(db, f"SELECT sum(rows - len(hits)) FROM {merged}")[0])
-    db.execute(f"""CREATE VIEW {view} AS
-        SELECT *, [c.doc FOR c IN list_sort(chosen)] AS clicks, [c.dwell FOR c IN list_sort(chosen)] AS dwell
-        FROM (FROM {runs} ANTI JOIN {several} USING (key) UNION ALL BY NAME FROM {merged})""")
+    return runs
+
+
+def _merged(runs: Table) -> str:
+    """The runs of each search, as one row."""
+    return f"""
+        SELECT * EXCLUDE (shown, drafted), [r[1] FOR r IN shown] AS ranks, [r[2] FOR r IN shown] AS hits,
+            CASE WHEN drafted THEN [r[3] FOR r IN shown] END AS teams
+        FROM (
+            SELECT any_value(query) AS query, any_value(session) AS session, min(source) AS source,
+                min("group") AS "group", min(params) AS params, min(time) AS time, min(line) AS line,
+                sum(len(hits)) AS rows, list_distinct(flatten(list(chosen))) AS chosen,
+                count(teams) > 0 AS drafted,
+                list_sort(list_distinct(flatten(list(list_zip(ranks, hits, teams))))) AS shown
+            FROM ({_numbered(runs)}) GROUP BY key, number)"""
+
+
+def _numbered(runs: Table) -> str:
+    """The runs, each with the `number` of its search among those of one key.
+
+    A rank that comes twice is a row logged twice, unless it has another document or nothing names the search.
+    Then the query was searched again, and a search ends where the ranks start again.
+    """
+    return f"""
+        WITH again AS (
+            SELECT key FROM (
+                SELECT key, named OR session IS NOT NULL AND time IS NOT NULL AS known,
+                    unnest(ranks) AS rank, unnest(hits) AS doc FROM {runs})
+            GROUP BY key, rank HAVING count(*) > 1 AND (min(doc) <> max(doc) OR NOT bool_and(known))),
+        marked AS (
+            SELECT *, (ranks[1] < lag(ranks[-1]) OVER w OR ranks[1] = lag(ranks[-1]) OVER w
+                AND (hits[1] <> lag(hits[-1]) OVER w OR time IS NULL AND NOT named)) IS true AS starts
+            FROM {runs} SEMI JOIN again USING (key) WINDOW w AS (PARTITION BY key ORDER BY line))
+        SELECT * EXCLUDE (starts), sum(starts::INTEGER) OVER (PARTITION BY key ORDER BY line) AS number
+        FROM marked UNION ALL SELECT *, 0 FROM {runs} ANTI JOIN again USING (key)"""
 
 
 def _runs(rows: pa.RecordBatch, line: int) -> pa.RecordBatch:
@@ -81,10 +94,7 @@ def _runs(rows: pa.RecordBatch, line: int) -> pa.RecordBatch:
     chosen = rows.select(["time", "rank", "doc", "dwell"]).take(clicks).to_struct_array()
     return pa.record_batch(
         {
-            **{
-                name: rows[name].take(starts)
-                for name in ("key", "query", "session", "group", "params", "named")
-            },
+            **{name: rows[name].take(starts) for name in _OF_A_SEARCH},
             "time": pa.array(time, pa.timestamp("us"), mask=time == _NEVER),
             "line": starts + line,
             "ranks": pa.ListArray.from_arrays(offsets, rows["rank"]),

@@ -4,17 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from esltr.core.files import Json
+from esltr.core.files import Json, to_json
 from esltr.core.settings.labels import LogFormat
-from esltr.logs.database import Database, identifier, literal
+from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored
 
 MAX_HITS = 10_000
+
+EVENT = "STRUCT(type VARCHAR, doc VARCHAR, value DOUBLE, time TIMESTAMP)"
+"""What a searcher did with a result. A `click` has its dwell in seconds as its `value`; any other type is a
+conversion, which has its amount. A null value or time is unknown. In the view `searches` an event also has
+the `rank` of its document, from 1, which is null if the search did not show it."""
+
+REHEARSAL = "esltr-"
+"""A search whose `source` starts with this was made by esltr's simulator or its /ui page."""
 
 COLUMNS = {
     "query": "VARCHAR",  # as typed
     "hits": "VARCHAR[]",  # in the order shown; null at the ranks of a page that the searcher skipped
-    "clicks": "VARCHAR[]",  # in the order clicked; never null
-    "dwell": "DOUBLE[]",  # seconds for each click; a null list or element is unknown
+    "events": f"{EVENT}[]",  # the clicks in the order made, then the conversions; never null
+    "source": "VARCHAR",
     "session": "VARCHAR",  # null: the search is a session of its own
     "time": "TIMESTAMP",  # UTC
     "group": "VARCHAR",
@@ -29,7 +37,7 @@ COLUMNS = {
     "latency": "STRUCT(ranker VARCHAR, ms DOUBLE)[]",  # of every request but the reloads
 }
 
-type Params = Mapping[str, str | int | float]
+type Params = Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,15 @@ class Removal:
 
     rule: str
     unit: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Bypass:
+    """Searches that the gateway passed to the cluster without entering them in the test."""
+
+    experiment: str | None
+    reason: str | None
     count: int
 
 
@@ -53,6 +70,11 @@ class SearchLog:
     """What the readers left out, by rule."""
     experiments: list[Json] = field(default_factory=list)
     """The gateway's `experiment` lines: one for each fingerprint, the oldest first."""
+    periods: list[Json] = field(default_factory=list)
+    """The `experiment` lines that start an experiment or change its weights or sample, the oldest first."""
+    bypasses: list[Bypass] = field(default_factory=list)
+    orphans: list[Table] = field(default_factory=list)
+    """Tables of the clicks whose search is not in the log: a `search` hash, a `time`, a count of `clicks`."""
 
     def remove(self, rule: str, unit: str, count: int | None) -> None:
         earlier = sum(line.count for line in self.removed if (line.rule, line.unit) == (rule, unit))
@@ -68,11 +90,15 @@ class SearchLog:
         """How much a rule removed, such as `orphan clicks`."""
         return sum(line.count for line in self.removed if line.rule == rule)
 
-    def release(self, kept: str) -> None:
-        """Free the memory of every table but this one. `searches` cannot be scanned again."""
-        for (table,) in self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall():
-            if table != kept:
-                self.db.execute(f"DROP TABLE {identifier(table)}")
+    def add_orphans(self, select: str) -> None:
+        """Keep and count the clicks whose search is not in the log."""
+        self.orphans.append(table := stored(self.db, select))
+        self.remove("orphan clicks", "clicks", row(self.db, f"SELECT sum(clicks) FROM {table}")[0])
+
+    def release(self, kept: Table) -> None:
+        """Free the memory of every table but this one and the orphans. `searches` cannot be read again."""
+        tables = self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+        drop(self.db, *(table for (table,) in tables if table not in (kept, *self.orphans)))
 
     @property
     def ledger(self) -> list[Removal]:
@@ -87,32 +113,47 @@ class SearchLog:
 
     def params_sql(self, values: Mapping[str, str]) -> str:
         """SQL for the column `params`, from SQL for the text of those that the log has."""
-        fields = []
-        for name, default in sorted(self.params.items()):
-            value = f"coalesce(nullif(trim({values.get(name, 'NULL')}), ''), {literal(default)})"
-            if not isinstance(default, str):
-                number = f"as_number({value}, {literal(name)})"
-                value = f"if({number} % 1 = 0, to_json({number}::HUGEINT), to_json({number}))"
-            fields.append(f"{literal(name)}, {value}")
+        fields = [
+            f"{literal(name)}, {_param(name, values.get(name, 'NULL'), default)}"
+            for name, default in sorted(self.params.items())
+        ]
         return f"json_object({', '.join(fields)})" if fields else "'{}'"
 
 
-def select_searches(source: str, where: object, faults: Mapping[str, str] = {}, /, **given: str) -> str:
-    """A SELECT of all COLUMNS from `source`: the SQL given for some, and null for the others.
+def _param(name: str, text: str, default: object) -> str:
+    """SQL for a parameter's value, in the type of its default."""
+    listed = isinstance(default, list | tuple)
+    usual = literal(to_json(default).decode() if listed else default)
+    value = f"coalesce(nullif(trim({text}), ''), {usual})"
+    if listed:
+        return f"""CASE WHEN NOT starts_with({value}, '[') THEN json_array({value})
+            WHEN json_valid({value}) THEN json({value}) ELSE to_json(as_list({value}, {literal(name)})) END"""
+    if isinstance(default, str):
+        return value
+    number = f"as_number({value}, {literal(name)})"
+    return f"if({number} % 1 = 0, to_json({number}::HUGEINT), to_json({number}))"
 
-    `faults` has a condition on those columns for each thing that no search may have. They are checked in a
-    WHERE, since a CASE would copy the lists.
-    """
-    limits = {
-        f"len({name}) > {MAX_HITS}": f"len({name}), ' {name}. The limit is {MAX_HITS:,}'"
-        for name in ("hits", "clicks")
-    }
-    search = f"{literal(f'{where}: the search for ')}, to_json(left(query, 80)), ' has '"
-    checks = [
-        f"WHEN {condition} THEN error(concat({search}, {message}))"
-        for condition, message in (limits | {test: literal(what) for what, test in faults.items()}).items()
-    ]
-    given["clicks"] = f"coalesce({given.get('clicks', 'NULL')}, [])"
+
+def event(type: str, doc: str, value: str = "NULL", time: str = "NULL") -> str:
+    """SQL for an EVENT, from SQL for its parts."""
+    return f"{{type: {type}, doc: {doc}, value: ({value})::DOUBLE, time: ({time})::TIMESTAMP}}"
+
+
+def select_searches(rows: Table, where: object, /, **given: str) -> str:
+    """A SELECT of all COLUMNS from `rows`, which is named `raw`: the SQL given for some, and else null."""
+    given["events"] = f"coalesce({given.get('events', 'NULL')}, [])"
     columns = [f"({given.get(name, 'NULL')})::{kind} AS {identifier(name)}" for name, kind in COLUMNS.items()]
-    return f"""SELECT * FROM (SELECT {", ".join(columns)} FROM {source} AS source)
-        WHERE CASE {" ".join(checks)} ELSE true END"""
+    limits = {
+        f"len({column}) > {MAX_HITS}": f"len({column}), ' {name}. The limit is {MAX_HITS:,}'"
+        for column, name in (("hits", "hits"), ("events", "clicks"))
+    }
+    searches = checked(f"(SELECT {', '.join(columns)} FROM {rows} AS raw)", where, limits)
+    ranked = "[struct_insert(event, rank := list_position(hits, event.doc)) FOR event IN events]"
+    return f"SELECT * REPLACE ({ranked} AS events) FROM {searches}"
+
+
+def checked(searches: Table, where: object, faults: Mapping[str, str]) -> Table:
+    """The same searches, but reading one that meets a condition of `faults` raises that fault's message."""
+    search = f"{literal(f'{where}: the search for ')}, to_json(left(query, 80)), ' has '"
+    cases = (f"WHEN {test} THEN error(concat({search}, {message}))" for test, message in faults.items())
+    return f"(FROM {searches} WHERE CASE {' '.join(cases)} ELSE true END)"

@@ -19,7 +19,8 @@ from esltr.logs.database import identifier, literal, literals
 from esltr.logs.lines import MAX_LINE_BYTES, check_line_lengths, lines_of, object_in, opened
 
 SAMPLE_LINES = 200
-ENDINGS = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv")
+LOG_NAME = re.compile(r"[^.].*\.((jsonl?|ndjson|parquet|csv|tsv)([.-][\d-]+)?|gz)", re.IGNORECASE)
+"""The files of a folder that are logs. Rotation adds a number or a date to a name."""
 
 
 def find_files(patterns: Iterable[str | PathLike[str]], root: Path = Path()) -> list[Path]:
@@ -28,7 +29,7 @@ def find_files(patterns: Iterable[str | PathLike[str]], root: Path = Path()) -> 
     for pattern in patterns:
         path = root / Path(pattern).expanduser()
         if path.is_dir():
-            found = [file for file in path.glob("[!.]*") if file.name.removesuffix(".gz").endswith(ENDINGS)]
+            found = [file for file in path.iterdir() if LOG_NAME.fullmatch(file.name)]
         elif path.exists():
             found = [path]
         else:

@@ -9,7 +9,7 @@ from esltr.core.settings.labels import Column, LogFormat
 from esltr.logs.cells import time_sql
 from esltr.logs.database import count, identifier, literal, row
 from esltr.logs.runs import gather
-from esltr.logs.searchlog import SearchLog, select_searches
+from esltr.logs.searchlog import SearchLog, checked, event, select_searches
 from esltr.logs.sources import Source
 
 SPELLINGS: dict[Column, tuple[str, ...]] = {
@@ -21,19 +21,21 @@ SPELLINGS: dict[Column, tuple[str, ...]] = {
     "session": ("session", "session_id", "sess_id"),
     "time": ("time", "timestamp", "datetime", "date"),
     "group": ("group",),
+    "source": ("source",),
     "search": ("search", "search_id"),
     "doc": ("doc", "doc_id", "document", "document_id", "product_id", "item_id"),
     "rank": ("rank", "position"),
     "clicked": ("clicked", "click", "is_clicked", "clicks"),
     "team": ("team",),
 }
-_SHARED: tuple[Column, ...] = ("query", "dwell", "session", "time", "group")
+_SHARED: tuple[Column, ...] = ("query", "dwell", "session", "time", "group", "source")
 _LISTS = ("hits", "clicks", "dwell", "teams")
 _FAULTS = {
-    "not one dwell for each click. Write null where it is unknown": "len(dwell) NOT IN (0, len(clicks))",
-    "flags as its clicks. Write the ids of the clicked documents": """CASE WHEN len(clicks) = len(hits)
-        THEN len(hits) > 2 AND list_has_all(['0', '1', 'false', 'true'], clicks)
-            AND NOT list_has_all(hits, clicks) END""",
+    "len(dwell) NOT IN (0, len(clicks))": "'not one dwell for each click. Write null where it is unknown'",
+    """CASE WHEN len(clicks) = len(hits) THEN len(hits) > 2
+        AND list_has_all(['0', '1', 'false', 'true'], clicks) AND NOT list_has_all(hits, clicks) END""": (
+        "'flags as its clicks. Write the ids of the clicked documents'"
+    ),
 }
 
 
@@ -56,13 +58,16 @@ def read_searches(log: SearchLog, source: Source, files: Sequence[Path], where: 
             cells[name] = f"as_list({cells[name]}, {_place(where, name)})"
         if "teams" in cells:
             cells["teams"] = f"nullif({cells['teams']}, [])"
-    if dwell := cells.get("dwell"):
-        cells["dwell"] = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
-    return select_searches(scan, where, _FAULTS, **cells)
+    dwell = cells.get("dwell", "NULL::VARCHAR[]")
+    cells["dwell"] = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
+    columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in cells.items())
+    rows = checked(f"(SELECT {columns} FROM {scan} AS raw)", where, _FAULTS)
+    clicks = f"""list_transform(clicks, lambda doc, place: {event("'click'", "doc", "dwell[place]")})"""
+    return select_searches(rows, where, events=clicks, **{name: f"raw.{identifier(name)}" for name in cells})
 
 
-def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: str, table: str) -> str:
-    """A SELECT of the searches in files with a row for each result. They are gathered in `table`."""
+def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: str) -> str:
+    """A SELECT of the searches in files with a row for each result."""
     _require(log, source, where, "rank", "clicked")
     db = log.db
     wanted: tuple[Column, ...] = (*_SHARED, "search", "doc", "rank", "clicked", "team")
@@ -73,7 +78,7 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
     cells["dwell"] = _seconds(log, cells.get("dwell", "NULL::VARCHAR"), where)
     cells.setdefault("time", "NULL::TIMESTAMP")
     chosen = [f"{cells.get(name, 'NULL::VARCHAR')} AS {identifier(name)}" for name in (*wanted, "params")]
-    gather(log, f"SELECT {', '.join(chosen)} FROM {scan} AS source", table)
+    table = gather(log, f"(SELECT {', '.join(chosen)} FROM {scan} AS raw)")
     total, first = row(db, f"SELECT count(*), least(1, min(ranks[1])) FROM {table}")
     if 2 * count(db, f"{table} WHERE ranks[-1] - {first} + 1 > len(ranks)") > total:
         raise InputError(
@@ -81,8 +86,8 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
             "not, and a `search` column that is the same on all the rows of one search",
             where,
         )
-    names = ("query", "hits", "clicks", "dwell", "session", "time", "group", "teams", "params", "line")
-    return select_searches(table, where, **{name: f"source.{identifier(name)}" for name in names})
+    names = ("query", "hits", "events", "session", "source", "time", "group", "teams", "params", "line")
+    return select_searches(table, where, **{name: f"raw.{identifier(name)}" for name in names})
 
 
 def _scan(
@@ -111,8 +116,8 @@ def _scan(
     types = {own: "VARCHAR[]" if name in lists else "VARCHAR" for name, own in names.items() if own}
     types |= {own: "VARCHAR" for own in params.values() if own}
     scan = source.scan(files, types, log.scratch)
-    cells = {name: f"source.{identifier(own)}" for name, own in names.items() if own}
-    cells["params"] = log.params_sql({n: f"source.{identifier(own)}" for n, own in params.items() if own})
+    cells = {name: f"raw.{identifier(own)}" for name, own in names.items() if own}
+    cells["params"] = log.params_sql({n: f"raw.{identifier(own)}" for n, own in params.items() if own})
     if source.kind == "csv":  # a space after the separator was not typed by the searcher
         cells["query"] = f"if(starts_with({cells['query']}, ' '), ltrim({cells['query']}), {cells['query']})"
     if "time" in cells:

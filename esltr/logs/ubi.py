@@ -11,8 +11,8 @@ from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
 from esltr.core.progress import task
 from esltr.logs.cells import time_sql
-from esltr.logs.database import count, create_in_parts, literal, literals, row
-from esltr.logs.searchlog import SearchLog, select_searches
+from esltr.logs.database import Database, Table, count, drop, literal, literals, stored, stored_in_parts
+from esltr.logs.searchlog import SearchLog, event, select_searches
 from esltr.logs.sources import Source, scan_json
 
 if TYPE_CHECKING:
@@ -27,39 +27,6 @@ _KEYS = {
     "query_attributes": "JSON",
     "event_attributes": "STRUCT(object STRUCT(object_id VARCHAR), position STRUCT(ordinal VARCHAR))",
 }
-
-# Some sites keep one query_id while the text changes. A record goes to the search that has its text, or else
-# to the latest before it.
-_SEPARATED = """
-    CREATE TABLE texts AS SELECT id, query, min(time) AS time FROM records
-        WHERE action IS NULL AND len(hits) > 0 AND id IN (
-            SELECT id FROM records WHERE action IS NULL GROUP BY id HAVING count(*) > 1)
-        GROUP BY id, query QUALIFY count(*) OVER (PARTITION BY id) > 1;
-    UPDATE records SET id = concat(id, '/', (
-        SELECT query FROM texts WHERE texts.id = records.id
-        ORDER BY texts.query IS DISTINCT FROM records.query, texts.time > records.time,
-            abs(epoch_us(records.time) - epoch_us(texts.time)), texts.query LIMIT 1))
-    WHERE id IN (SELECT id FROM texts)"""
-
-# Ordinals only put impressions in order, so it does not matter whether they start at 0 or at 1.
-_JOINED = """
-    WITH asked AS (
-        FROM part WHERE action IS NULL
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY coalesce(len(hits), 0) = 0, time, hits) = 1),
-    seen AS (
-        SELECT id, [r[2] FOR r IN list_sort(list((ordinal, doc)))] AS impressions FROM (
-            SELECT id, doc, min(ordinal) AS ordinal FROM part
-            WHERE action = 'impression' AND doc IS NOT NULL AND ordinal IS NOT NULL
-                AND id NOT IN (SELECT id FROM part WHERE action IS NULL AND len(hits) > 0) GROUP BY ALL)
-        GROUP BY id),
-    acted AS (
-        SELECT id, min(session) AS session, min(query) AS query, min(time) AS time,
-            [c[3] FOR c IN list_sort(list((time, ordinal, doc)) FILTER (action = 'click'))] AS clicks
-        FROM part WHERE action IS NOT NULL GROUP BY id)
-    SELECT coalesce(asked.query, acted.query) AS query, coalesce(impressions, hits) AS hits, clicks, params,
-        coalesce(acted.session, asked.session) AS session, coalesce(asked.time, acted.time) AS time,
-        asked.id IS NOT NULL AS asked
-    FROM asked FULL JOIN acted USING (id) LEFT JOIN seen USING (id)"""
 
 
 def is_ubi(source: Source) -> bool:
@@ -80,29 +47,76 @@ def read_ubi(log: SearchLog, sources: Sequence[Source], files: Sequence[Path], w
         scan = scan_json(files, _KEYS, log.scratch)
     params = log.params_sql({name: f"query_attributes ->> {literal(name)}" for name in log.params})
     action, clicks = "lower(trim(action_name))", literals(map(str.lower, log.format.click_actions))
-    db.execute(f"""CREATE TABLE records AS
-        SELECT query_id AS id, user_query AS query, query_response_hit_ids AS hits, {params} AS params,
+    records = stored(
+        db,
+        f"""SELECT query_id AS id, user_query AS query, query_response_hit_ids AS hits, {params} AS params,
             nullif(session_id, '') AS session, event_attributes.object.object_id AS doc,
             try_cast(event_attributes.position.ordinal AS FLOAT) AS ordinal,
-            {time_sql(db, scan, "source.timestamp", log.format.time_format, where)} AS time,
+            {time_sql(db, scan, "raw.timestamp", log.format.time_format, where)} AS time,
             CASE WHEN action_name IS NULL THEN NULL WHEN list_contains({clicks}, {action}) THEN 'click'
                 WHEN {action} = 'impression' THEN 'impression' ELSE 'other' END AS action
-        FROM {scan} AS source WHERE coalesce(query_id, action_name, user_query) IS NOT NULL""")
-    log.remove("records without a query_id", "rows", row(db, "DELETE FROM records WHERE id IS NULL")[0])
-    log.remove(
-        "events that are not clicks or impressions", "rows", count(db, "records WHERE action = 'other'")
+        FROM {scan} AS raw WHERE coalesce(query_id, action_name, user_query) IS NOT NULL""",
     )
-    db.execute(_SEPARATED)
-    create_in_parts(db, "ubi", "records", "id", _JOINED)
+    named = f"(FROM {records} WHERE id IS NOT NULL)"
+    log.remove("records without a query_id", "rows", count(db, f"{records} WHERE id IS NULL"))
     log.remove(
-        "repeated events", "rows", count(db, "records WHERE action IS NULL") - count(db, "ubi WHERE asked")
+        "events that are not clicks or impressions", "rows", count(db, f"{named} WHERE action = 'other'")
     )
-    db.execute("DROP TABLE records")
+    joined = stored_in_parts(db, _separated(db, named), "id", _joined)
+    repeats = count(db, f"{named} WHERE action IS NULL") - count(db, f"{joined} WHERE asked")
+    log.remove("repeated events", "rows", repeats)
+    drop(db, records)
     known = "(asked OR query IS NOT NULL AND hits IS NOT NULL)"
-    log.remove("orphan clicks", "clicks", row(db, f"SELECT sum(len(clicks)) FROM ubi WHERE NOT {known}")[0])
-    cells = {name: f"source.{name}" for name in ("query", "hits", "clicks", "session", "time")}
-    cells["params"] = f"coalesce(source.params, {log.params_sql({})})"
-    return select_searches(f"(FROM ubi WHERE {known})", where, **cells)
+    log.add_orphans(
+        f"SELECT search, time, len(events) AS clicks FROM {joined} WHERE NOT {known} AND clicks > 0"
+    )
+    cells = {name: f"raw.{name}" for name in ("query", "hits", "events", "session", "time")}
+    cells["params"] = f"coalesce(raw.params, {log.params_sql({})})"
+    return select_searches(f"(FROM {joined} WHERE {known})", where, **cells)
+
+
+def _separated(db: Database, records: Table) -> Table:
+    """Some sites keep one query_id while the text changes.
+
+    A record goes to the search that has its text, or else to the latest before it.
+    """
+    texts = stored(
+        db,
+        f"""SELECT id, query, min(time) AS time FROM {records}
+        WHERE action IS NULL AND len(hits) > 0 AND id IN (
+            SELECT id FROM {records} WHERE action IS NULL GROUP BY id HAVING count(*) > 1)
+        GROUP BY id, query QUALIFY count(*) OVER (PARTITION BY id) > 1""",
+    )
+    if not count(db, texts):
+        return records
+    return f"""(SELECT * REPLACE (concat(id, '/', (
+        SELECT query FROM {texts} AS texts WHERE texts.id = record.id
+        ORDER BY texts.query IS DISTINCT FROM record.query, texts.time > record.time,
+            abs(epoch_us(record.time) - epoch_us(texts.time)), texts.query LIMIT 1)) AS id)
+        FROM {records} AS record)"""
+
+
+def _joined(records: Table) -> str:
+    """Ordinals only put impressions in order, so it does not matter whether they start at 0 or at 1."""
+    return f"""
+    WITH asked AS (
+        FROM {records} WHERE action IS NULL
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY coalesce(len(hits), 0) = 0, time, hits) = 1),
+    seen AS (
+        SELECT id, [r[2] FOR r IN list_sort(list((ordinal, doc)))] AS impressions FROM (
+            SELECT id, doc, min(ordinal) AS ordinal FROM {records}
+            WHERE action = 'impression' AND doc IS NOT NULL AND ordinal IS NOT NULL
+                AND id NOT IN (SELECT id FROM {records} WHERE action IS NULL AND len(hits) > 0) GROUP BY ALL)
+        GROUP BY id),
+    acted AS (
+        SELECT id, min(session) AS session, min(query) AS query, min(time) AS time,
+            [{event("'click'", "c[3]", time="c[1]")}
+                FOR c IN list_sort(list((time, ordinal, doc)) FILTER (action = 'click'))] AS events
+        FROM {records} WHERE action IS NOT NULL GROUP BY id)
+    SELECT hash(id) AS search, coalesce(asked.query, acted.query) AS query, events, params,
+        coalesce(impressions, hits) AS hits, coalesce(acted.session, asked.session) AS session,
+        coalesce(asked.time, acted.time) AS time, asked.id IS NOT NULL AS asked
+    FROM asked FULL JOIN acted USING (id) LEFT JOIN seen USING (id)"""
 
 
 def indices_of(name: str) -> list[str]:

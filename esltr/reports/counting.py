@@ -12,7 +12,7 @@ from esltr.core.settings.report import ReportSettings
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import tally
 from esltr.reports.design import design_of
-from esltr.stats.counts import Counted, Span
+from esltr.stats.counts import Counted
 
 LATEST = "latest"
 MOST_GROUPS = 100
@@ -28,13 +28,12 @@ class Scope:
     """A fingerprint, a name or `latest`: the part of the gateway's log to read."""
     usual_name: str | None = None
     """Without `experiment`, the experiments of this name are read, if the log has any."""
-    simulated: Sequence[Span] = ()
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(tzinfo=None))
 
 
 def count_log(log: SearchLog, scope: Scope) -> Counted:
     with task("Counting searches"):
-        tally.read_facts(log, scope.settings.page_size)
+        tally.read_facts(log, scope.settings)
         experiments = _chosen(tally.experiments_in(log.db), log.experiments, scope)
         described = [each for each in log.experiments if each["experiment"] in experiments]
         seen = tally.choose(log, list(experiments))
@@ -43,7 +42,7 @@ def count_log(log: SearchLog, scope: Scope) -> Counted:
                 f"the log has over {MOST_GROUPS} groups and teams. Those columns should hold names, not ids"
             )
         design = design_of(seen, described, scope.config, scope.settings.control, log.shuffle_groups)
-        counts = tally.tally(log, design, scope.settings, scope.now, scope.simulated)
+        counts = tally.tally(log, design, scope.settings, scope.now)
     return Counted(design, counts, experiments, list(dict.fromkeys(str(each["name"]) for each in described)))
 
 

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from esltr.core.settings.report import ReportSettings
-from esltr.logs.database import Database, literal, literals, row
+from esltr.logs.cleaning import SELECT_TRAITS, cleaned
+from esltr.logs.database import Database, literal, literals, row, stored
 from esltr.logs.searchlog import SearchLog
-from esltr.stats.counts import HEAVIEST_SESSION, NO_DAY, POSITIONS, ArmTotals, Design, Rows, Seen, Span, Tally
+from esltr.stats.counts import HEAVIEST_SESSION, NO_DAY, POSITIONS, ArmTotals, Design, Rows, Seen, Tally
 
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
@@ -37,41 +38,45 @@ def fetch_rows(db: Database, sql: str) -> Rows:
     return Rows({name: np.asarray(column, np.int64) for name, column in db.sql(sql).fetchnumpy().items()})
 
 
-def read_facts(log: SearchLog, page_size: int | None) -> None:
-    """Make `facts`: for each search, the little that a report needs.
+def read_facts(log: SearchLog, settings: ReportSettings) -> None:
+    """Make the view `facts`: for each search, the little that a report needs.
 
+    Rehearsals and copies are gone. Robots' searches are there, marked as `robot`, to be counted by group.
     `one` is the team of the first credited hit, and `lead` its clicks less those of the `other`.
     `weighted_lead` is the same with the gateway's weights, where the search has them.
     """
-    log.db.execute(f"""SET preserve_insertion_order = false;
-        CREATE TABLE facts AS
-        WITH placed AS (
-            SELECT *, [list_position(hits, doc) FOR doc IN clicks] AS ranks,
+    log.db.execute("SET preserve_insertion_order = false")
+    searches = stored(
+        log.db,
+        f"""WITH placed AS (
+            SELECT *, [event FOR event IN events IF event.type = 'click' AND event.rank > 0] AS clicked,
                 [team FOR team IN teams[:len(hits)] IF team <> ''] AS credits FROM searches),
         drafted AS (
             SELECT *, credits[1] AS one, [team FOR team IN credits IF team <> credits[1]] AS others,
-                [rank FOR rank IN ranks IF rank IS NOT NULL] AS shown,
-                [nullif(teams[rank], '') = credits[1] FOR rank IN ranks] AS for_one FROM placed),
+                [{{seconds: click.value, one: nullif(teams[click.rank], '') = credits[1]}}
+                    FOR click IN clicked] AS visits FROM placed),
         counted AS (
-            SELECT *, len([won FOR won IN for_one IF won]) AS ones,
-                len([won FOR won IN for_one IF NOT won]) AS rivals,
-                list_transform(dwell, lambda seconds, click:
-                    {{'seconds': if(ranks[click] > 0, seconds, NULL), 'one': for_one[click]}}) AS visits
-            FROM drafted)
-        SELECT if(session IS NULL, NULL, hash(session)) AS session, time, experiment, "group", one,
+            SELECT *, len([1 FOR visit IN visits IF visit.one]) AS ones,
+                len([1 FOR visit IN visits IF NOT visit.one]) AS rivals FROM drafted)
+        SELECT {SELECT_TRAITS}, experiment, "group", one,
             others[1] AS other, len([team FOR team IN others IF team <> others[1]]) > 0 AS crowded,
             coalesce(len(hits), 0) = 0 AS empty,
-            if(len(shown) > 0, least(shown[1], {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
-            if(pages IS NULL, len(hits) > {page_size or "NULL"}, pages > 1 OR hits[1] IS NULL) AS paged,
+            if(len(clicked) > 0, least(clicked[1].rank, {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
+            if(pages IS NULL, len(hits) > {settings.page_size or "NULL"}, pages > 1 OR hits[1] IS NULL)
+                AS paged,
             if(ones + rivals > 0, ones - rivals, NULL)::INTEGER AS lead,
-            list_sum(list_transform(for_one, lambda won, click:
-                (2 * won::INTEGER - 1) * weights[ranks[click]]))::INTEGER AS weighted_lead,
+            list_sum(list_transform(clicked, lambda click, place:
+                (2 * visits[place].one::INTEGER - 1) * weights[click.rank]))::INTEGER AS weighted_lead,
             if(ones + rivals > 0, query, NULL) AS query, len(credits) > ones + rivals AS unclicked_credit,
-            len(shown)::INTEGER AS clicks, (len(ranks) - len(shown))::INTEGER AS strays,
+            len(clicked)::INTEGER AS clicks,
+            len([1 FOR event IN events IF event.type = 'click' AND event.rank IS NULL])::INTEGER AS strays,
             fallback, latency, visits
-        FROM counted""")
+        FROM counted""",
+    )
+    log.release(searches)
+    marked = cleaned(log, searches, settings.max_session_searches)
+    log.db.execute(f"CREATE VIEW facts AS FROM {marked} WHERE removed IS NULL OR robot")
     log.remove("clicks on documents not shown", "clicks", row(log.db, "SELECT sum(strays) FROM facts")[0])
-    log.release("facts")
 
 
 def experiments_in(db: Database) -> dict[str | None, int]:
@@ -89,38 +94,31 @@ def choose(log: SearchLog, experiments: Sequence[str | None]) -> list[Seen]:
     log.remove("other experiments", "searches", others)
     log.remove("more than two teams", "searches", crowded)
     log.db.execute(f"""CREATE VIEW chosen AS
-        SELECT * REPLACE (coalesce(session, hash(rowid)) AS session), session IS NULL AS unnamed
+        SELECT * REPLACE (coalesce(session, hash(row)) AS session), session IS NULL AS unnamed
         FROM facts WHERE {among if others else "true"} AND crowded IS NOT true""")
     return log.db.execute('SELECT DISTINCT "group", one, other FROM chosen').fetchall()
 
 
-def tally(
-    log: SearchLog, design: Design, settings: ReportSettings, now: datetime, simulated: Sequence[Span]
-) -> Tally:
+def tally(log: SearchLog, design: Design, settings: ReportSettings, now: datetime) -> Tally:
     """Count the `chosen` searches, and make the view `kept` of those that no robot made."""
     db = log.db
     _assign(db, design)
-    db.execute(f"""CREATE TABLE long_sessions AS
-        SELECT session, count(*) > {settings.max_session_searches} AS robot,
-            min(arm) < max(arm) AS straddles,
-            max(time) - min(time) AS length FROM assigned GROUP BY session HAVING count(*) > 1""")
-    db.execute("CREATE TABLE robots AS SELECT session FROM long_sessions WHERE robot")
     straddling, longest = row(
-        db, "SELECT count(*) FILTER (straddles), max(length) FROM long_sessions WHERE NOT robot"
+        db,
+        """SELECT count(*) FILTER (straddles), max(length) FROM (
+            SELECT min(arm) < max(arm) AS straddles, max(time) - min(time) AS length
+            FROM assigned WHERE NOT robot GROUP BY session)""",
     )
-    during = " OR ".join(f"time BETWEEN '{start}' AND '{end}'" for start, end in simulated) or "false"
     first, last, simulations, unnamed = row(
-        db, f"SELECT min(time), max(time), count(*) FILTER ({during}), count(*) FILTER (unnamed) FROM chosen"
+        db, "SELECT min(time), max(time), count(*) FILTER (rehearsal), count(*) FILTER (unnamed) FROM chosen"
     )
     quiet = min(timedelta(minutes=settings.session_minutes), QUIET_SESSIONS * (longest or timedelta()))
     # A log dated ahead of this clock is judged by its own. A simulator's sessions end when it does.
-    db.execute(f"""DROP TABLE long_sessions;
-        CREATE TABLE going_on AS
+    db.execute(f"""CREATE TABLE going_on AS
             SELECT DISTINCT session FROM chosen
-            WHERE time > '{max(now, last or now) - quiet}' AND NOT ({during});
+            WHERE time > '{max(now, last or now) - quiet}' AND NOT rehearsal;
         CREATE VIEW kept AS
-            SELECT *, session NOT IN (FROM going_on) AS finished
-            FROM assigned ANTI JOIN robots USING (session)""")
+            SELECT *, session NOT IN (FROM going_on) AS finished FROM assigned WHERE NOT robot""")
     counts = ", ".join(f'({sql})::INTEGER AS "{name}"' for name, sql in _SESSION.items())
     db.execute(f"""CREATE TABLE patterns AS
         SELECT *, count(*) AS sessions FROM (
@@ -134,9 +132,8 @@ def tally(
     )
     credited = fetch_rows(db, _CREDITED)
     totals = _totals(db, len(design.arms))
-    rule = f"sessions of more than {settings.max_session_searches} searches"
-    log.remove(rule, "sessions", row(db, "SELECT count(*) FROM robots")[0])
-    log.remove(rule, "searches", sum(each.robot_searches for each in totals))
+    robots = "SELECT removed, count(DISTINCT session) FROM facts WHERE robot GROUP BY ALL ORDER BY ALL"
+    log.enter({(rule, "sessions"): count for rule, count in db.execute(robots).fetchall()})
     return Tally(sessions, credited, totals, first and (first, last), simulations, straddling, unnamed)
 
 
@@ -157,7 +154,7 @@ def _assign(db: Database, design: Design) -> None:
 def _totals(db: Database, arms: int) -> list[ArmTotals]:
     found = db.execute("""
         SELECT arm, count(*), count(fallback), mode(fallback), count(*) FILTER (unclicked_credit),
-            count(DISTINCT robots.session), count(robots.session)
-        FROM assigned LEFT JOIN robots USING (session) GROUP BY arm""").fetchall()
+            count(DISTINCT session) FILTER (robot), count(*) FILTER (robot)
+        FROM assigned GROUP BY arm""").fetchall()
     totals = {arm: ArmTotals(*counts) for arm, *counts in found}
     return [totals.get(arm, ArmTotals()) for arm in range(arms)]

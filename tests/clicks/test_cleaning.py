@@ -2,7 +2,7 @@
 
 import pytest
 
-from esltr.clicks import sessions, spool
+from esltr.clicks import spool
 from tests.logs import files
 from tests.logs.files import as_csv, labelled, ledger, save
 
@@ -127,7 +127,6 @@ def test_sessions_that_span_files_and_scans_stay_whole(cleaned, monkeypatch):
         for session in range(20)
     ]
     rows += [search("c", dwell=[1])] * 3 + [search("a", session="robot")] * 51
-    monkeypatch.setattr(sessions, "SEARCHES_A_PART", 10)
     monkeypatch.setattr(spool, "SEARCHES_A_BATCH", 7)
     monkeypatch.setattr(spool, "BYTES_A_FILE", 1)
     counts, removed = cleaned(*rows)

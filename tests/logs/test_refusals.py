@@ -60,7 +60,7 @@ REFUSED = {
     "no-clicks.jsonl": ([SEARCH | {"clicks": ["9"]}], "nothing to learn from.*not shown: 1 clicks"),
     "empty.jsonl": ("", "no searches"),
     "header.csv": ("query,doc,rank,clicked\n", "no searches"),
-    "newer.jsonl": ([{"esltr": 2, "type": "search"}], "newer esltr"),
+    "newer.jsonl": ([{"esltr": 3, "type": "search"}], "newer esltr"),
 }
 
 

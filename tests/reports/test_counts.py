@@ -9,7 +9,6 @@ import pytest
 
 import esltr
 from esltr.core.settings.report import ReportSettings
-from esltr.core.simulations import simulating
 from esltr.stats.preference import DaysWon
 from scripts.experiment_logs import Site
 from tests.reports.logs import contest, drafted, report_of, search, write
@@ -161,10 +160,8 @@ def test_a_log_of_brief_sessions_is_finished_soon_after_it_stops(tmp_path):
 
 
 def test_a_simulators_sessions_are_marked_and_end_with_it(tmp_path):
-    with simulating(tmp_path):
-        log = write(
-            tmp_path, [drafted("long", time=ago(at)) for at in (90, 80)] + contest(0, 200, time=ago(0))
-        )
+    rows = [drafted("long", time=ago(at)) for at in (90, 80)] + contest(0, 200, time=ago(0))
+    log = write(tmp_path, [row | {"source": "esltr-simulation"} for row in rows])
     found = esltr.report(log, tmp_path / "report.html")
     assert (found.simulated, found.unfinished_sessions, found.verdict.ranker) == (True, 0, "b")
     assert "were simulated" in found.output.read_text()

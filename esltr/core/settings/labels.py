@@ -8,7 +8,7 @@ from pydantic import Field
 from esltr.core.settings import Settings
 
 Column = Literal[
-    "query", "hits", "clicks", "dwell", "session", "time", "group", "teams",
+    "query", "hits", "clicks", "dwell", "session", "time", "group", "teams", "source",
     "search", "doc", "rank", "clicked", "team",
 ]  # fmt: skip
 

@@ -1,0 +1,22 @@
+"""A gateway log of format 1 has no `source`. A record beside it says when its searches were simulated."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from esltr.core.workspace import read_record
+from esltr.logs.searchlog import REHEARSAL
+
+RECORD = ".simulated.json"
+
+
+def source_sql(logs: Iterable[Path]) -> str:
+    """SQL for a row's `source`: its own, or the simulator if its `time` is in a span on record."""
+    records = (read_record(folder / RECORD) or {} for folder in {log.parent for log in logs})
+    spans = [span for record in records for span in record.get("spans", ())]
+    during = " OR ".join(f"time BETWEEN '{_time(start)}' AND '{_time(end)}'" for start, end in spans)
+    return f"coalesce(source, if({during}, '{REHEARSAL}simulation', NULL))" if spans else "source"
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=None)
