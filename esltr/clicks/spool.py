@@ -95,7 +95,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             [{{click: e.type = 'click', rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events]
                 AS events,
             list_bool_or([e.rank > 0 FOR e IN events]) IS true AS clicked,
-            {shuffled} AS shuffled, hash(hash(query, params, hits), shuffled) AS page
+            {shuffled} AS shuffled, hash(query, params, hits, shuffled) AS page
         FROM searches"""
     visits = stored(log.db, f"SELECT {', '.join(VISIT)} FROM ({select}) LIMIT 0")
     bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()

@@ -17,7 +17,7 @@ TRAITS = {
     "time": "time",
     "rehearsal": f"starts_with(source, '{REHEARSAL}') IS true",
     # What the copies of one search have in common, and what a later copy may have more of.
-    "identity": f'hash(session, time, "group", hash(query, params, hits), {_CLICKED})',
+    "identity": f'hash(session, time, "group", query, params, hits[1], len(hits), {_CLICKED})',
     "detail": "(len(events) + coalesce(list_sum([event.value FOR event IN events]), 0))::FLOAT",
 }
 """Columns for `cleaned`, as SQL on the view `searches`."""
