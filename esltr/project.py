@@ -195,6 +195,13 @@ class Project(Context):
         """
         return commands.serve.serve(self, new, **overrides)
 
+    def ship(self, ranker: str | None = None, undo: bool = False) -> commands.ship.Shipment:
+        """Serve this ranker of the experiment to all traffic; or, with `undo`, run the experiment again.
+
+        Gateways and searchers that use this workspace follow within a second, and go on logging.
+        """
+        return commands.ship.ship(self, ranker, undo)
+
     def plan(
         self,
         logs: File | Sequence[File] = (),

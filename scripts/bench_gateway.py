@@ -24,8 +24,10 @@ import xgboost
 
 from esltr import Project
 from esltr.cluster.endpoint import Endpoint
+from esltr.cluster.layout import Layout
 from esltr.core.config import Config
 from esltr.core.tables import matrix_of
+from esltr.core.workspace import Workspace
 from esltr.experiment.experiment import Experiment
 from esltr.experiment.keys import Keys
 from esltr.gateway.setup import Setup
@@ -35,7 +37,8 @@ from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model
 from esltr.scoring.plugin.scorer import PluginRanker
 from esltr.scoring.rankers import Ranker
-from esltr.scoring.templates import SiteQuery, Template
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Template
 from esltr.scoring.trees import split
 
 HITS, TIMED, STEPS = 20, 5000, 10
@@ -74,9 +77,19 @@ def stub_setup(url, folder):
     )
     tree = split("bm25", 1.0, [{"leaf": value, "cover": 1.0} for value in (0.0, 1.0)])
     rankers = {"ltr20": PluginRanker(Model.of([tree], FeatureSet((Feature("bm25", QUERY),))), 20, None)}
-    site = SiteQuery(Template(QUERY), {})
+    site = Site(Template({"query": QUERY}), {})
     test = Experiment(config.experiment, {"ltr20": rankers["ltr20"].model.name}, Keys(b"key"))
-    return Setup(config, Endpoint(url), [url], None, site, test, {"bm25": Ranker(), **rankers}, folder)
+    return Setup(
+        config,
+        Endpoint(url),
+        [url],
+        Layout(),
+        None,
+        site,
+        test,
+        {"bm25": Ranker(), **rankers},
+        Workspace(folder),
+    )
 
 
 def overhead(folder, options):
@@ -157,7 +170,7 @@ def scorers(folder, options):
         where, default = trained(folder, options)
     project, met = Project(where), True
     pages = [
-        search(msrd.INDEX, {"query": project.site.template.render({"keywords": each})}, each, each)
+        search(msrd.INDEX, project.site.request.parse({"keywords": each}), each, each)
         for each in msrd.queries("test", 150)
     ]
     for name in (default or project.models.promoted, large_model(project, folder)):

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve` and `ship`."""
 
 import functools
 import signal
@@ -61,4 +61,27 @@ def serve(where: Path | None, new: bool, **overrides: str | int | None) -> comma
     return click.get_current_context().with_resource(open_project(where).serve(new, **overrides))
 
 
-COMMANDS: list[click.Command] = [serve]
+def _show_shipment(result: commands.ship.Shipment) -> None:
+    from esltr.cli.terminal import say
+
+    if result.ranker:
+        say(
+            f"All traffic now gets {result.ranker}" + f" ({result.model})" * bool(result.model) + ".",
+            bold=True,
+        )
+        say("A running gateway follows within a second. `esltr ship --undo` goes back to the experiment.")
+    else:
+        say("The experiment runs again." if result.previous else "Nothing was shipped.", bold=True)
+
+
+@click.command()
+@click.argument("ranker", required=False)
+@click.option("--undo", is_flag=True, help="Go back to the experiment.")
+@project_option
+@shown_by(_show_shipment)
+def ship(ranker: str | None, undo: bool, where: Path | None) -> commands.ship.Shipment:
+    """Serve one of the experiment's rankers to all traffic, and go on logging."""
+    return open_project(where).ship(ranker, undo)
+
+
+COMMANDS: list[click.Command] = [serve, ship]

@@ -62,8 +62,11 @@ def _show_details(result: commands.model.ModelDetails) -> None:
     table(["Feature", "Importance"], [(name, shares.get(name)) for name in names])
     say()
     show_scorer(result.scorer)
+    if result.problem:
+        say(f"A rescore clause cannot serve this model, since {result.problem}.", bold=True)
+        return
     needs = "Once it is deployed to the plugin, add" if result.scorer == "local" else "Add"
-    say(f"{needs} this to any search, with each {{{{tag}}}} filled in:")
+    say(f"{needs} this to your search, in place of any rescore, with each {{{{tag}}}} filled in:")
     say(f'"rescore": {json.dumps(result.rescore, indent=2)}')
     say("The tiny query_weight leaves the window to the model alone, and keeps BM25's order below it.")
 

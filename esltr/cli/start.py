@@ -62,6 +62,8 @@ def _show_init(result: commands.init.InitResult) -> None:
 
     say(f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features.")
     show_scorer(result.scorer)
+    if result.rules:
+        say("Your query's large boosts became `rules`, which the model may not overrule. See that they fit.")
     say(
         f"Next: see that `query` is your site's, put the click log at {result.clicks}, and run `esltr check`."
     )
@@ -74,7 +76,7 @@ def _show_init(result: commands.init.InitResult) -> None:
 @click.option("--index", required=True, metavar="NAME", help="The index or alias that the site searches.")
 @click.option("-C", "--project", "folder", type=FOLDER, default=".", help="[default: this folder]")
 @click.option("--clicks", default="logs/*.jsonl", metavar="GLOB", show_default=True, help="The click log.")
-@click.option("--query", type=FILE, help="The site's query, with \"{{keywords}}\" for the searcher's text.")
+@click.option("--query", type=FILE, help='The site\'s request body, with "{{keywords}}" for the text.')
 @click.option("--featureset", metavar="FILE", help="Start from this set, or from films, products or wiki.")
 @_SCORER
 @click.option("--ca-file", type=FILE, help="The authority that signed the cluster's certificate.")

@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import batched, chain, groupby
 
 from esltr.cluster.client import Cluster
+from esltr.cluster.layout import Layout, layout_of
 from esltr.cluster.steps import Request, Steps
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
@@ -27,6 +29,10 @@ class Searches:
     def __init__(self, cluster: Cluster, index: str, settings: LoggingSettings):
         self.cluster, self.index, self.settings = cluster, index, settings
         self._next_start, self._pacing = 0.0, threading.Lock()
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.cluster, self.index)
 
     def run[Result](self, steps: Steps[Result], paced: bool = True) -> Result:
         """The result of one piece of work. Unless `paced`, its requests do not wait for `logging.rate`."""

@@ -38,6 +38,11 @@ class Server:
         major, minor = self.version.split(".")[:2]
         return int(major), int(minor)
 
+    @property
+    def named_scores(self) -> bool:
+        """Whether it can report the score of each named query in a search."""
+        return self.release >= ((2, 13) if self.engine == "opensearch" else (8, 8))
+
     def __str__(self) -> str:
         return f"{'OpenSearch' if self.engine == 'opensearch' else 'Elasticsearch'} {self.version}"
 

@@ -1,11 +1,11 @@
 """Work that needs searches, written without I/O.
 
 Such work is a generator: it yields a `Request`, is sent the reply, and in the end returns its result. So
-the commands' threads (`cluster/batches.py`) and the gateway's event loop (`gateway/pages.py`) run the same
+the commands' threads (`cluster/batches.py`) and the gateway's event loop (`gateway/steps.py`) run the same
 code. A search that fails is thrown into the generator as a `ClusterError`.
 """
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from esltr.core.errors import ClusterError
@@ -19,6 +19,8 @@ class Request:
     body: Json
     url_params: Mapping[str, str] = field(default_factory=dict)
     """OpenSearch takes these on `_search` only, so such a request cannot join an `_msearch` there."""
+    beside: Sequence[Json] = ()
+    """More searches for the same trip, whose replies come under `beside`. Only the gateway sends such."""
 
 
 type Steps[Result] = Generator[Request, Json, Result]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         run,
         search,
         serve,
+        ship,
         simulate,
         train,
     )
@@ -46,6 +47,7 @@ __all__ = [
     "run",
     "search",
     "serve",
+    "ship",
     "simulate",
     "train",
 ]

@@ -1,6 +1,6 @@
 """`check`: find what would stop the loop, or make its result wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,8 +16,9 @@ from esltr.commands.rankers import try_queries
 from esltr.core.errors import ClusterError, EsltrError
 from esltr.core.tables import matrix_of
 from esltr.core.yamlfile import read_document
+from esltr.features.boosts import proposed_rules
 from esltr.features.files import read_featureset
-from esltr.features.index import fields_of
+from esltr.features.index import Field, fields_of
 from esltr.features.lint import doubts, idle, unknown_fields
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.rankers import Ranker
@@ -104,8 +105,26 @@ def _check_cluster(project: Context, found: CheckResult, features: FeatureSet | 
         found.problems.append(f"the cluster lacks the promoted model. Run `esltr deploy {promoted}`")
     with found.noting():
         try_queries(project, project.config.experiment.rankers)
+    with found.noting():
+        _check_rules(project, found, fields)
+    with found.noting():
+        if features and not any(features.undeclared(project.site)):
+            project.scorer.check(features.only(features.names))
     if features and not any(features.undeclared(project.site)):
         _try_features(project, found, features.only(features.names), {feature.name for feature, _ in faults})
+
+
+def _check_rules(project: Context, found: CheckResult, fields: Mapping[str, Field]) -> None:
+    config, where = project.config, read_document(project.file).where(["rules"])
+    found.problems += [
+        f"{where}: rules: {fault}" for fault in unknown_fields(config.rules.model_dump(mode="json"), fields)
+    ]
+    if "rules" not in config.model_fields_set:
+        proposed = proposed_rules(config.body, project.site.params("example"), project.cluster, config.index)
+        found.warnings += [
+            "the query has large boosts, which a model would overrule. To keep them, add this to esltr.yaml; "
+            f"or else add `rules: {{}}`.\nrules: {orjson.dumps(proposed).decode()}"
+        ] * bool(proposed)
 
 
 def _try_features(project: Context, found: CheckResult, features: FeatureSet, blamed: set[str]) -> None:

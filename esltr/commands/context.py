@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.cluster.layout import Layout
 from esltr.core.config import CONFIG_FILE, read_config
 from esltr.core.errors import InputError
+from esltr.core.files import Json
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.workspace import Workspace, read_manifest
 from esltr.core.yamlfile import read_document
@@ -17,9 +19,12 @@ from esltr.features.files import read_featureset
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.model import Model
 from esltr.scoring.registry import Registry
+from esltr.scoring.rules import Rules
 from esltr.scoring.scorer import Scorer
 from esltr.scoring.scorers import choose_scorer
-from esltr.scoring.templates import SiteQuery, Template
+from esltr.scoring.search import UnrankableError
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Template, checked_template
 
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
@@ -52,11 +57,26 @@ class Context:
         return Searches(self.cluster, self.config.index, self.config.logging)
 
     @cached_property
-    def site(self) -> SiteQuery:
+    def site(self) -> Site:
+        filters = {
+            name: self.template({"bool": {"should": some}}, "rules", name)
+            for name, some in self.config.rules
+            if some
+        }
+        self.template(self.config.query, "query")
+        site = Site(self.template(self.config.body, "request"), self.config.params, Rules(**filters))
         try:
-            return SiteQuery(Template(self.config.query), self.config.params)
+            site.search(site.params("example"), Layout())
+        except UnrankableError as error:
+            raise read_document(self.file).error(f"request: {error}", ["request"]) from None
+        return site
+
+    def template(self, query: Json, *keys: str) -> Template:
+        """The template of a query that the config has under these keys."""
+        try:
+            return checked_template(query, self.config.params)
         except InputError as error:
-            raise read_document(self.file).error(str(error), ["query"]) from None
+            raise read_document(self.file).error(f"{keys[-1]}: {error}", list(keys)) from None
 
     @cached_property
     def scorer(self) -> Scorer:

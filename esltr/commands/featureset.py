@@ -7,9 +7,9 @@ from esltr.commands.context import Context, File
 from esltr.core.errors import InputError
 from esltr.core.files import Json, digest, write_json
 from esltr.features.files import locate, read_featureset, write_featureset
-from esltr.features.lint import naming_the_feature
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.plugin.store import Store
+from esltr.scoring.plugin.trials import naming_the_feature
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,18 @@ from pathlib import Path
 
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.cluster.layout import Layout
 from esltr.core.config import CONFIG_FILE, Config
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json, write_text
 from esltr.core.yamlfile import read_document, to_yaml
+from esltr.features.boosts import proposed_rules
 from esltr.features.files import locate, read_featureset, write_featureset
 from esltr.features.starter import starter
 from esltr.scoring.scorers import choose_scorer
-from esltr.scoring.templates import KEYWORDS, Template
+from esltr.scoring.search import without_details
+from esltr.scoring.site import Site
+from esltr.scoring.templates import KEYWORDS, Template, checked_template
 
 _CONFIG = """\
 # An esltr project. Credentials come from ESLTR_USER and ESLTR_PASSWORD, or ESLTR_API_KEY.
@@ -25,6 +29,9 @@ _CONFIG = """\
 {tail}
 # The fields that the gateway's /search and /ui show.
 {gateway}"""
+_RULES = (
+    "\n# Your query boosts these strongly, so the model may not overrule them. Delete those that it may.\n"
+)
 _FEATURES = """\
 # A starter set, from the index's mapping. Each feature is a query, whose score is its value.
 # Add what you know matters; `esltr train` drops the features that add nothing.
@@ -39,6 +46,8 @@ class InitResult:
     server: str
     scorer: str
     clicks: str
+    rules: Json
+    """What the query's large boosts pin and bury."""
 
 
 def init(
@@ -53,8 +62,8 @@ def init(
 ) -> InitResult:
     """Write `esltr.yaml` and a feature set into `folder`. No file that is there is changed.
 
-    `query` is the site's own, or a file that holds it. `featureset` is a file or the name of a ready set,
-    to start from in place of a set made from the mapping.
+    `query` is the site's query or whole request body, or a file that holds it. `featureset` is a file or
+    the name of a ready set, to use in place of a set made from the mapping.
     """
     config = Path(folder) / CONFIG_FILE
     relative = Path("featuresets") / (re.sub(r"[^\w.-]+|^\.", "_", index) + ".yaml")
@@ -68,33 +77,65 @@ def init(
     head = {"version": 1, "cluster": client.endpoint.address, "index": index}
     wished = Config.model_construct(index=index, scorer=scorer)  # type: ignore[call-arg, arg-type]
     scorer = choose_scorer(client, wished, {}).name
-    drafted = starter(
-        client, index, query if query is None or isinstance(query, dict) else _read_query(query)
-    )
+    request = _request(query)
+    own = request.pop("query", None)
+    # A hybrid query cannot stand inside another, as a feature has to.
+    drafted = starter(client, index, None if own and "hybrid" in own else own)
+    site = {"query": own or drafted.query} if own or not request else {}
+    body = site | request
     features = read_featureset(locate(featureset)) if featureset else drafted.features
     # In a set from elsewhere, a lone parameter is its name for the searcher's text.
-    named = [name for name in (*Template(drafted.query).params, *features.params) if name != KEYWORDS]
+    named = [name for name in (*Template(body).params, *features.params) if name != KEYWORDS]
+    lists = {name for each in (Template(body), *(one.query for one in features)) for name in each.lists}
     alias = len(set(named)) == 1 and KEYWORDS not in features.params
+    defaults: Json = {name: [] if name in lists else "{{keywords}}" if alias else "" for name in named}
+    rules = _tried(body, defaults, client, index) if query else {}
     tail = {"featureset": relative.as_posix(), "clicks": clicks, "scorer": scorer}
     tail |= {"ca_file": str(authority)} if authority else {}
-    params = {"params": dict.fromkeys(named, "{{keywords}}" if alias else "")} if named else {}
+    site |= {key: value for key, value in (("request", request), ("params", defaults)) if value}
     write_featureset(Path(folder) / relative, features, "" if featureset else _FEATURES)
     write_text(
         config,
         _CONFIG.format(
             head=to_yaml(head, inline=False),
-            query=to_yaml({"query": drafted.query, **params}),
+            query=to_yaml(site) + (_RULES + to_yaml({"rules": rules})) * bool(rules),
             tail=to_yaml(tail, inline=False),
             gateway=to_yaml({"gateway": {"fields": [drafted.title]}}),
         ),
         private=False,
     )
-    return InitResult(config, Path(folder) / relative, features.names, str(client.server), scorer, clicks)
+    server = str(client.server)
+    return InitResult(config, Path(folder) / relative, features.names, server, scorer, clicks, rules)
 
 
-def _read_query(file: str | PathLike[str]) -> Json:
-    document = read_document(Path(file))
-    query = document.data.get("query", document.data) if isinstance(document.data, dict) else None
-    if not isinstance(query, dict) or "{{" not in str(query):
-        raise document.error('this should be a query, with "{{keywords}}" where the searcher\'s text goes')
-    return query
+def _request(given: Json | str | PathLike[str] | None) -> Json:
+    """The keys of the site's request that decide its hits and their order."""
+    if given is not None and not isinstance(given, dict):
+        document = read_document(Path(given))
+        if not isinstance(given := document.data, dict) or "{{" not in str(given):
+            raise document.error(
+                'this should be a query, with "{{keywords}}" where the searcher\'s text goes'
+            )
+    if not given:
+        return {}
+    # A query has one key, which is its kind. Only `knn` is also a key of a request.
+    body = without_details(
+        given if given.keys() & {"query", "retriever"} or len(given) > 1 else {"query": given}
+    )
+    left = ("_source", "track_total_hits", "from", "size", "search_after", "pit", "timeout")
+    return {key: value for key, value in body.items() if key not in left and value != {}}
+
+
+def _tried(body: Json, defaults: Json, cluster: Cluster, index: str) -> Json:
+    """The rules that the request's boosts suggest, once the cluster has taken the request."""
+    site = Site(checked_template(body, defaults), defaults)
+    params = site.params("1", {name: "2" for name, default in defaults.items() if default == ""})
+    try:
+        cluster.search(index, site.search(params, Layout()).body)
+        return proposed_rules(body, params, cluster, index)
+    except ClusterError as error:
+        # Made-up values may not suit the fields. `check` tries the request again, with the real defaults.
+        if "" in defaults.values():
+            return {}
+        keys = ", ".join(body)
+        raise InputError(f"the cluster refuses the site's request, which has {keys}: {error}") from None

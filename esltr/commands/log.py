@@ -134,7 +134,7 @@ def _log_inputs(project: Context, features: FeatureSet, source: Source) -> Json:
         "features": digest(features.to_plugin()),
         "day": day_of(features),
         "index": source.cache.fingerprint,
-        "query": digest(project.config.query, project.config.params),
+        "query": digest(project.config.body, project.config.params),
     }
 
 

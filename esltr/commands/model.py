@@ -9,10 +9,13 @@ from esltr.commands.context import Context
 from esltr.commands.deploy import verified
 from esltr.commands.rankers import pinned_models
 from esltr.core import progress
-from esltr.core.errors import EsltrError, InputError
+from esltr.core.errors import ClusterError, EsltrError, InputError
 from esltr.core.files import Json
 from esltr.scoring.model import Model
+from esltr.scoring.plugin.clause import clause_of
 from esltr.scoring.plugin.scorer import PluginRanker
+from esltr.scoring.rankers import rescorer
+from esltr.scoring.templates import Template
 from esltr.scoring.verify import Verification
 
 
@@ -38,8 +41,10 @@ class ModelDetails:
     model: ModelSummary
     scorer: str
     importance: dict[str, float]
-    rescore: Json
-    """The clause for any application's search, with each parameter as a `{{tag}}`. It needs the plugin."""
+    rescore: Json | list[Json]
+    """The clause for the site's request, with each parameter as a `{{tag}}`. It needs the plugin."""
+    problem: str | None
+    """Why the clause cannot work in the site's request, if it cannot."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +81,38 @@ def model_list(project: Context) -> ModelList:
 
 def model_show(project: Context, model: str | None = None, window: int | None = None) -> ModelDetails:
     loaded = project.models.load(model or project.models.promoted or project.models.candidate())
-    tags = {name: f"{{{{{name}}}}}" for name in loaded.features.params}
+    tags = {
+        name: f"{{{{#toJson}}}}{name}{{{{/toJson}}}}" if isinstance(value, list) else f"{{{{{name}}}}}"
+        for name, value in {**dict.fromkeys(loaded.features.params), **project.config.params}.items()
+    }
+    ranker = PluginRanker(loaded, window or project.windows[-1], project.config.store)
+    own = project.config.request.get("rescore", [])
+    rules = {name: {"bool": {"should": list(some)}} for name, some in project.config.rules if some}
+    clause = clause_of(ranker.sltr(tags), ranker.window, own if isinstance(own, list) else [own], rules)
     training = project.models.read(loaded.name, "training")
     return ModelDetails(
         _summary(project, loaded, _gains(project, [loaded.name])[loaded.name]),
         project.config.scorer or project.scorer.name,
         training["result"]["importance"] if training else {},
-        PluginRanker(loaded, window or project.windows[-1], project.config.store).rescore(tags),
+        clause,
+        _clause_problem(project, loaded, clause),
     )
+
+
+def _clause_problem(project: Context, model: Model, clause: Json | list[Json]) -> str | None:
+    """The cluster is asked, since its versions differ in what they take beside a rescore."""
+    request, params = project.config.body, project.site.params("1")
+    if "hybrid" in project.config.query:
+        return "a hybrid query would rescore each of its parts, and then mix them. `esltr ship` serves it"
+    try:
+        if not (project.scorer.name == "plugin" and project.scorer.has(model.name)):
+            clause = rescorer({"match_all": {}}, 1)
+        project.cluster.search(project.config.index, Template({**request, "rescore": clause}).parse(params))
+    except ClusterError as error:
+        if error.status in (400, 500):
+            reason = str(error).split(": ", 1)[-1]
+            return f"the cluster refuses it in your request: {reason}. `esltr ship` serves such a request"
+    return None
 
 
 def model_verify(project: Context, model: str | None = None) -> VerifyResult:
@@ -99,7 +128,7 @@ def model_verify(project: Context, model: str | None = None) -> VerifyResult:
 
 def model_promote(project: Context, model: str) -> Promotion:
     previous = project.models.promoted
-    _check_promotable(project, project.models.load(model))
+    check_promotable(project, project.models.load(model))
     project.models.promote(model)
     return Promotion(model, previous, project.scorer.name)
 
@@ -108,7 +137,7 @@ def model_rollback(project: Context) -> Promotion:
     history = project.models.state.promoted
     if len(history) < 2:
         raise InputError("no model was promoted before this one, so there is none to return to")
-    _check_promotable(project, project.models.load(history[-2]))
+    check_promotable(project, project.models.load(history[-2]))
     project.models.withdraw(history[-1])
     if history[-1] in pinned_models(project):
         progress.note(f"The live test keeps {history[-1]} until you restart it with `esltr serve --new`")
@@ -126,7 +155,7 @@ def model_delete(project: Context, model: str) -> Deletion:
     return Deletion(model)
 
 
-def _check_promotable(project: Context, model: Model) -> None:
+def check_promotable(project: Context, model: Model) -> None:
     """An older model that is asked for by name is promoted even if the index has moved on."""
     checked = verified(project, model)
     if checked.fault:

@@ -59,7 +59,7 @@ def _fresh_sample(project: Context, model: Model) -> list[Json]:
     with project.scorer.logger(model.features) as logger:
         for text, params, hits in zip(texts, queries, pages, strict=True):
             pairs = params, [hit["_id"] for hit in hits or ()]
-            ((docs, values),) = project.searches.run(log_values(logger, [pairs]))
+            ((docs, values),) = project.searches.run(log_values(logger, [pairs], project.searches.layout))
             if docs:
                 sample.append({"query": text, "params": {}, "docs": docs, "values": values.tolist()})
     if not sample:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from esltr.cluster.steps import hits_for
 from esltr.commands.context import Context
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
@@ -11,7 +12,6 @@ from esltr.core.workspace import read_record
 from esltr.core.yamlfile import read_document
 from esltr.scoring.model import PREFIX
 from esltr.scoring.rankers import QueryRanker, Ranker
-from esltr.scoring.templates import SiteQuery, Template
 
 
 def ranker_named(project: Context, name: str) -> Ranker:
@@ -31,9 +31,9 @@ def ranker_named(project: Context, name: str) -> Ranker:
 def experiment_ranker(project: Context, name: str, usual_model: str | None) -> Ranker:
     """A ranker of the config, with the model that it names or else `usual_model`."""
     settings = project.config.experiment.rankers[name]
+    if settings.query:
+        return QueryRanker(project.template(settings.query, "experiment", "rankers", name))
     try:
-        if settings.query:
-            return QueryRanker(SiteQuery(Template(settings.query), project.config.params).template)
         if not (model_name := settings.model or usual_model):
             raise InputError(
                 "no model is promoted yet. Run `esltr run`; "
@@ -50,17 +50,24 @@ def try_queries(project: Context, rankers: Iterable[str]) -> None:
     """Refuse a ranker's query that the cluster cannot parse. In a test, it would only ever fall back."""
     params = project.site.params("1")  # suits a field of text and one of numbers
     for name in (name for name in rankers if project.config.experiment.rankers[name].query):
-        steps = experiment_ranker(project, name, None).rank(project.site.body(params), params, 1)
+        ranker = experiment_ranker(project, name, None)
         try:
-            project.searches.run(steps)
+            project.searches.run(hits_for({"query": ranker.queries(params)[0], "_source": False, "size": 1}))
         except ClusterError as error:
             if error.status == 400:
                 raise _ranker_error(project, name, error) from None
 
 
 def pinned_models(project: Context) -> set[str]:
-    """The models of the experiment that was started last, unless the config has moved on to another."""
-    return set(pins(project).get("models", ()))
+    """The models that a gateway may be serving: the experiment's, and the one that was shipped."""
+    named = (*pins(project).get("models", ()), (shipped(project).get("settings") or {}).get("model"))
+    return set(filter(None, named))
+
+
+def shipped(project: Context) -> Json:
+    """The record of the ranker that serves all traffic, unless the config has moved on to another test."""
+    record = read_record(project.workspace.shipped) or {}
+    return record if record.get("experiment") == project.config.experiment.name else {}
 
 
 def pins(project: Context) -> Json:

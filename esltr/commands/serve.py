@@ -10,7 +10,7 @@ from esltr.commands.rankers import experiment_ranker, pins, try_queries
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
-from esltr.core.workspace import write_record
+from esltr.core.workspace import Workspace, write_record
 from esltr.experiment.experiment import Experiment
 from esltr.gateway.embedded import AsyncSearcher, Searcher
 from esltr.gateway.secret import load_keys
@@ -38,7 +38,7 @@ class Served:
 @contextmanager
 def serve(project: Context, new: bool = False, **overrides: str | int | None) -> Iterator[Served]:
     setup = setup_of(project, new, overrides)
-    experiment = setup.experiment
+    experiment = setup.serving().experiment
     with Supervisor(setup) as gateway:
         yield Served(
             gateway.url,
@@ -47,10 +47,10 @@ def serve(project: Context, new: bool = False, **overrides: str | int | None) ->
             project.scorer.name,
             experiment.fingerprint,
             experiment.name,
-            project.config.experiment.sample,
+            experiment.description["sample"],
             experiment.description["groups"],
             experiment.description["models"],
-            setup.log_folder,
+            setup.workspace.gateway_log,
         )
 
 
@@ -66,14 +66,20 @@ def setup_of(
     follows = any(
         settings.rankers[name].window and not settings.rankers[name].model for name in settings.used_rankers
     )
-    write_record(
-        project.workspace.experiment,
-        {
-            "name": settings.name,
-            "promoted": pinned if follows else None,
-            "models": sorted({*models.values()}),
-        },
-    )
+    record = {
+        "name": settings.name,
+        "promoted": pinned if follows else None,
+        "models": sorted({*models.values()}),
+    }
+    try:
+        if record != pins(project):
+            write_record(project.workspace.experiment, record)
+        if new:
+            project.workspace.shipped.unlink(missing_ok=True)
+    except OSError as error:
+        progress.note(
+            f"Cannot write to {project.workspace.root} ({error.strerror}). Searches are served all the same"
+        )
     if follows and pinned != promoted:
         progress.note(
             f"The experiment keeps its model {pinned}, which is no longer the promoted one. "
@@ -82,10 +88,18 @@ def setup_of(
     given = {key: value for key, value in (overrides or {}).items() if value is not None}
     gateway = project.config.gateway.model_validate({**dict(project.config.gateway), **given})
     config = project.config.model_copy(update={"gateway": gateway})
-    cluster, log = project.cluster, project.workspace.gateway_log.resolve()
-    rankers = {CONTROL: Ranker(), **rankers}
+    cluster, workspace = project.cluster, Workspace(project.workspace.root.resolve())
+    layout, rankers = project.searches.layout, {CONTROL: Ranker(), **rankers}
     return Setup(
-        config, cluster.endpoint, cluster.nodes, project.scorer, project.site, experiment, rankers, log
+        config,
+        cluster.endpoint,
+        cluster.nodes,
+        layout,
+        project.scorer,
+        project.site,
+        experiment,
+        rankers,
+        workspace,
     )
 
 

@@ -12,6 +12,7 @@ from esltr.core.settings import Settings
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
 from esltr.core.settings.labels import LabelSettings, LogFormat
 from esltr.core.settings.report import ReportSettings
+from esltr.core.settings.rules import RuleSettings
 from esltr.core.settings.training import LoggingSettings, TrainingSettings
 from esltr.core.yamlfile import read_document
 
@@ -30,15 +31,17 @@ class Config(Settings):
     """The cluster's URL, a list of its nodes' URLs, or a Cloud ID. Credentials come from the environment."""
     index: str = Field(min_length=1)
     """The index or alias that the site searches."""
-    query: dict[str, Any] = Field(min_length=1)
-    """The site's BM25 query. `{{keywords}}` is the searcher's text."""
+    request: dict[str, Any] = Field(default_factory=dict)
+    """The rest of the site's request body, such as its `sort`, `collapse`, `post_filter` or `rescore`."""
+    query: dict[str, Any] = Field(default_factory=dict, validate_default=True)
+    """The site's query. `{{keywords}}` is the searcher's text. Only a `knn` or `retriever` does without."""
     featureset: Path
     """The feature set: a YAML or JSON file."""
     clicks: tuple[str, ...] = ()
     """The click log: a file, a glob, or a list of them."""
     judgments: Path | None = None
     """Graded judgments, for `calibrate` and to train on beside the clicks."""
-    params: dict[str, str | int | float] = Field(default_factory=dict)
+    params: dict[str, str | int | float | list[str | int | float]] = Field(default_factory=dict)
     """Template parameters besides `keywords`, each with its default. A log column of that name gives it."""
     language: str = "english"
     """The language whose stemmer groups queries, or `none`."""
@@ -50,6 +53,7 @@ class Config(Settings):
     """The certificate authority that signed the cluster's certificate."""
     workspace: Path = Path("workspace")
     """The folder for outputs."""
+    rules: RuleSettings = Field(default_factory=RuleSettings)
     log_format: LogFormat = Field(default_factory=LogFormat)
     labels: LabelSettings = Field(default_factory=LabelSettings)
     logging: LoggingSettings = Field(default_factory=LoggingSettings)
@@ -57,6 +61,21 @@ class Config(Settings):
     experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
     gateway: GatewaySettings = Field(default_factory=GatewaySettings)
     report: ReportSettings = Field(default_factory=ReportSettings)
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """The site's whole request body."""
+        return {"query": self.query, **self.request} if self.query else self.request
+
+    @field_validator("query")
+    @classmethod
+    def _one_query(cls, query: dict[str, Any], keys: ValidationInfo) -> dict[str, Any]:
+        request = keys.data.get("request", {})
+        if "query" in request:
+            raise ValueError("the site's query goes here, and not under `request`")
+        if not (query or request.keys() & {"knn", "retriever"}):
+            raise ValueError("this is required: give the query that your site sends")
+        return query
 
     @field_validator("cluster")
     @classmethod

@@ -78,6 +78,11 @@ class Workspace:
         return self.root / "experiment.json"
 
     @property
+    def shipped(self) -> Path:
+        """The record of the ranker that serves all traffic. Running gateways watch it."""
+        return self.root / "shipped.json"
+
+    @property
     def gateway_log(self) -> Path:
         return self.root / "gateway"
 

@@ -9,16 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.layout import Layout
 from esltr.cluster.steps import Steps, unless_too_long
 from esltr.core import progress
 from esltr.core.errors import ClusterError, EsltrError
 from esltr.features.cache import Cache
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.local.named import MOST_QUERIES
 from esltr.scoring.loggers import Logger, log_values
 from esltr.scoring.model import Matrix
+from esltr.scoring.named import MOST_QUERIES
 from esltr.scoring.scorer import Scorer
-from esltr.scoring.templates import KEYWORDS, Params, SiteQuery
+from esltr.scoring.site import Site
+from esltr.scoring.templates import KEYWORDS, Params
 
 DOCS_SHARED = 200
 """The most documents of a search that holds several queries."""
@@ -30,7 +32,7 @@ class Source:
 
     searches: Searches
     scorer: Scorer
-    site: SiteQuery
+    site: Site
     cache: Cache
     tag: str = ""
     """Tells apart workers that log at the same time."""
@@ -103,7 +105,8 @@ def _logged(
         # In an `_msearch` sharing gains nothing. Under a rate limit, a search stays as light as is expected.
         shared = searches.one_by_one(logger.url_params) and not searches.settings.rate
         work = [
-            _values(logger, features, some) for some in _groups(lookups, logger.most_queries if shared else 1)
+            _values(logger, features, some, searches.layout)
+            for some in _groups(lookups, logger.most_queries if shared else 1)
         ]
         with searches.each(work, max((len(lookup.docs) for lookup in lookups), default=1)) as each:
             yield chain.from_iterable(each)
@@ -124,15 +127,17 @@ def _groups(lookups: Sequence[Lookup], most: int) -> list[list[Lookup]]:
     return groups
 
 
-def _values(logger: Logger, features: FeatureSet, lookups: list[Lookup]) -> Steps[list[Matrix | None]]:
+def _values(
+    logger: Logger, features: FeatureSet, lookups: list[Lookup], layout: Layout
+) -> Steps[list[Matrix | None]]:
     """For each query: None if it is too long, and else a row for each document, with NaN if that is gone."""
     logged = yield from unless_too_long(
-        log_values(logger, [(lookup.params, lookup.docs) for lookup in lookups])
+        log_values(logger, [(lookup.params, lookup.docs) for lookup in lookups], layout)
     )
     rows: list[Matrix | None] = []
     for at, lookup in enumerate(lookups):
         if logged is None:
-            rows += (yield from _values(logger, features, [lookup])) if lookups[1:] else [None]
+            rows += (yield from _values(logger, features, [lookup], layout)) if lookups[1:] else [None]
             continue
         docs, found = logged[at]
         if not np.isfinite(found).all():

@@ -3,20 +3,15 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from esltr.core.errors import ClusterError
-from esltr.core.files import Json, digest
+from esltr.core.files import Json
 from esltr.features.index import Field
 from esltr.scoring.featureset import Feature, FeatureSet
-from esltr.scoring.model import PREFIX
-from esltr.scoring.plugin.store import Store
-from esltr.scoring.templates import Params
 
 _KEYED_BY_FIELD = {
     *("match", "match_phrase", "match_phrase_prefix", "match_bool_prefix", "intervals", "span_term"),
@@ -80,27 +75,6 @@ def idle(features: FeatureSet, values: NDArray[np.float32]) -> Iterator[tuple[Fe
                 feature,
                 f"it {does} on {len(column):,} sampled results. If that holds for all, it is of no use",
             )
-
-
-@contextmanager
-def naming_the_feature(features: FeatureSet, store: Store, index: str, params: Params) -> Iterator[None]:
-    """If the plugin refuses the set inside this block, find the feature at fault, which it does not name."""
-    try:
-        yield
-    except ClusterError as refusal:
-        if refusal.status not in (400, 500):
-            raise
-        for feature in features:
-            alone = features.only([feature.name]).to_plugin()
-            name = f"{PREFIX}try-{digest(alone)}"
-            try:
-                store.create(
-                    "featureset", {"name": name, "features": alone}, {"index": index, "params": params}
-                )
-            except ClusterError as error:
-                raise feature.refused(error) from None
-            store.delete("featureset", name)
-        raise
 
 
 def _fields_named(query: object) -> Iterator[str]:

@@ -17,7 +17,7 @@ from esltr.features.cache import Cache, keys_of
 from esltr.features.fetching import Lookup, Source, fetch
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.model import Matrix
-from esltr.scoring.templates import SiteQuery
+from esltr.scoring.site import Site
 
 DOCS_A_SEARCH = 500
 
@@ -70,7 +70,7 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
     return Logged(pairs.filter(answered & ~absent), tuple(fetched), int(absent.sum()), too_long)
 
 
-def _column(alone: FeatureSet, site: SiteQuery) -> str:
+def _column(alone: FeatureSet, site: Site) -> str:
     """A feature's name in the cache: all that its values depend on, but for the index."""
     return digest(alone.to_plugin(), [site.defaults.get(name) for name in alone.params], day_of(alone))
 
@@ -94,7 +94,7 @@ def _look_up(cache: Cache, keys: pa.Array, columns: list[str]) -> tuple[Matrix, 
     return values, known
 
 
-def _lookups(pairs: pa.Table, by: list[str], site: SiteQuery) -> list[Lookup]:
+def _lookups(pairs: pa.Table, by: list[str], site: Site) -> list[Lookup]:
     """One lookup for each query or batch of documents, in an order that depends only on the pairs."""
     distinct = pairs.group_by([*by, "key"], use_threads=False).aggregate([]).sort_by("key")
     docs, keys = distinct["doc"].to_pylist(), distinct["key"].to_pylist()

@@ -12,8 +12,9 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.gateway import exact
 from esltr.gateway.gateway import Gateway
-from esltr.gateway.request import DEFAULT_SIZE, SiteRequest
+from esltr.gateway.request import SiteRequest
 from esltr.gateway.setup import Setup
+from esltr.scoring.search import DEFAULT_SIZE
 
 type Session = str | int | UUID | None
 
@@ -48,8 +49,9 @@ class AsyncSearcher:
             )
         else:
             paging = {key: value for key, value in (("from", start), ("size", size)) if value is not None}
+            path = "/_search" if "pit" in body else self._setup.search_path
             incoming = SiteRequest(
-                _encoded({**body, **paging}), None, keywords, params, headers=gateway.own_headers
+                path, _encoded({**body, **paging}), None, keywords, params, headers=gateway.own_headers
             )
         incoming.session = None if session is None else str(session)
         answer = await gateway.search(incoming)
@@ -65,7 +67,8 @@ class AsyncSearcher:
 
     async def record(self, event: Json) -> None:
         """Log an event, given as `/events` takes it, or raise `EventError`."""
-        await self._gateway.record(event)
+        session = event.get("session")
+        await self._gateway.record(event if session is None else {**event, "session": str(session)})
 
     async def close(self) -> None:
         opened, self._opened = self._opened, None

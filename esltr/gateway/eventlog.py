@@ -14,7 +14,7 @@ import orjson
 
 from esltr.core.files import Json
 
-FORMAT = 1
+FORMAT = 2
 MAX_WAITING_BYTES = 16_000_000
 CLOSE_SECONDS = 5
 
@@ -31,14 +31,19 @@ class LogFiles:
         self._folder, self._experiment, self._file_bytes = folder, experiment, file_bytes
         self._file: int | None = None
         self._day: date | None = None
-        self._torn = False
+        self._path, self._described, self._torn = folder, False, False
+
+    def describe(self, experiment: Json) -> None:
+        """From now on the lines are of this experiment."""
+        self._experiment, self._described = experiment, False
 
     def write(self, lines: bytes) -> None:
         """On return the system has the lines, so they outlast this process."""
         file, size = self._current()
-        if self._torn or not size:
+        if self._torn or not (size and self._described):
+            self._described = True
             # After a write that stopped halfway, what follows must not join the torn line.
-            lines = b"\n" * bool(size) + line_of("experiment", self._experiment) + lines
+            lines = b"\n" * (self._torn and size > 0) + line_of("experiment", self._experiment) + lines
         rest = memoryview(lines)
         self._torn = True
         while rest:
@@ -55,13 +60,16 @@ class LogFiles:
     def _current(self) -> tuple[int, int]:
         now = datetime.now(UTC)
         if self._file is not None:
-            state = os.fstat(self._file)
-            if state.st_nlink and state.st_size < self._file_bytes and now.date() == self._day:
-                return self._file, state.st_size
+            # A file that was moved, deleted or replaced from outside is left to whoever did that.
+            with suppress(FileNotFoundError):
+                state = self._path.stat()
+                ours = os.path.samestat(state, os.fstat(self._file))
+                if ours and state.st_size < self._file_bytes and now.date() == self._day:
+                    return self._file, state.st_size
             self.close()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        path = self._folder / f"{now:%Y%m%dT%H%M%S.%f}-{os.urandom(4).hex()}.jsonl"
-        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o640)
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._path = self._folder / f"{now:%Y%m%dT%H%M%S.%f}-{os.urandom(4).hex()}.jsonl"
+        self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         self._day = now.date()
         return self._file, 0
 

@@ -54,6 +54,12 @@ def opted_out(headers: Mapping[str, str]) -> bool:
     return headers.get("DNT") == "1" or headers.get("Sec-GPC") == "1"
 
 
+def source_of(headers: Mapping[str, str]) -> str | None:
+    """What the log says made a search, if that is a rehearsal."""
+    rehearsal = headers.get("X-Esltr-Rehearsal")
+    return rehearsal and ("esltr-ui" if rehearsal == "ui" else "esltr-simulation")
+
+
 def json_reply(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
     return web.Response(status=status, body=exact.dumps(content), content_type=JSON, headers=headers)

@@ -10,9 +10,9 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 
 from esltr.gateway.events import STATUS_OF
-from esltr.gateway.request import REASONS
+from esltr.gateway.request import BYPASSES
 
-FALLBACKS = ("failed", "timeout", "paused")
+FALLBACKS = ("failed", "busy", "timeout", "paused", "shed")
 BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
 
@@ -22,9 +22,9 @@ class Metrics(Collector):
     def __init__(self, groups: Sequence[str], file: int = -1, workers: int = 1, worker: int = 0):
         self._counters: dict[str, tuple[str, str, Sequence[str]]] = {
             "searches": ("Pages served within the experiment", "group", groups),
-            "passed": ("Searches passed through untouched", "reason", REASONS),
+            "passed": ("Searches passed through untouched", "reason", tuple(BYPASSES)),
             "fallbacks": ("Pages that got the site's own results instead", "reason", FALLBACKS),
-            "events": ("Events logged", "type", ("click", "checkin")),
+            "events": ("Events logged", "type", ("click", "checkin", "conversion")),
             "events_refused": ("Events not logged", "reason", tuple(STATUS_OF)),
             "cluster_errors": ("Requests that the cluster did not answer", "", ("",)),
             "log_lines_lost": ("Lines that could not be written", "", ("",)),

@@ -4,15 +4,20 @@ from collections.abc import Mapping
 
 import orjson
 from aiohttp import web
+from multidict import MultiMapping
 
 from esltr.cluster.steps import hits_of
 from esltr.core.files import Json
 from esltr.experiment.experiment import Group
 from esltr.gateway import exact
 from esltr.gateway.gateway import Gateway
-from esltr.gateway.messages import RefusedError, json_reply, opted_out
-from esltr.gateway.request import DEFAULT_SIZE, MAX_DEPTH, MAX_KEYWORDS, Search, SiteRequest
+from esltr.gateway.messages import RefusedError, json_reply, opted_out, source_of
+from esltr.gateway.pages import group_page
+from esltr.gateway.request import MAX_KEYWORDS, SiteRequest
+from esltr.gateway.steps import Caller
+from esltr.scoring.loggers import among
 from esltr.scoring.rankers import QueryRanker
+from esltr.scoring.search import DEFAULT_SIZE, Search, post_filtered
 
 MAX_SIZE = 100
 
@@ -26,6 +31,7 @@ class OwnQuery:
     async def search(self, request: web.BaseRequest) -> web.Response:
         incoming = self._own_search(request.query)
         incoming.session, incoming.opted_out = request.query.get("session"), opted_out(request.headers)
+        incoming.source = source_of(request.headers)
         answer = await self._gateway.search(incoming)
         return json_reply({"search": answer.search, **_results(_reply_of(answer.status, answer.content))})
 
@@ -33,10 +39,13 @@ class OwnQuery:
         """One result, outside the log. Some ranker's query has to find it, since each may hold filters."""
         setup, incoming = self._gateway.setup, self._own_search(request.query)
         params = setup.site.params(incoming.keywords or "", incoming.params)
-        others = (each.template for each in setup.rankers.values() if isinstance(each, QueryRanker))
-        found = {"bool": {"should": [template.render(params) for template in (setup.site.template, *others)]}}
-        query = {"bool": {"filter": [found, {"ids": {"values": [request.query.get("doc", "")]}}]}}
-        incoming.body = orjson.dumps({"query": query, "_source": self._settings.fields or False})
+        body, doc = exact.loads(incoming.body), among([request.query.get("doc", "")])
+        others = [
+            each.template.render(params) for each in setup.rankers.values() if isinstance(each, QueryRanker)
+        ]
+        if others and "query" in body:
+            body["query"] = {"bool": {"should": [body["query"], *others]}}
+        incoming.body = orjson.dumps(post_filtered(body, doc))
         sent = await self._gateway.pass_through(incoming)
         return json_reply(_results(_reply_of(sent.status, sent.body)))
 
@@ -44,11 +53,14 @@ class OwnQuery:
         """One ranker's hits, outside the experiment and its log."""
         if (name := request.query.get("ranker", "")) not in self._gateway.setup.rankers:
             raise RefusedError(400, "the experiment has no such ranker")
-        incoming = self._own_search(request.query)
-        params = self._gateway.setup.site.params(incoming.keywords or "", incoming.params)
-        search = Search.of(incoming)
-        search.routing["preference"] = "esltr"
-        page = await self._gateway.pages.page(search, Group(name, "single", (name,)), params, b"")
+        setup, incoming = self._gateway.setup, self._own_search(request.query)
+        params = setup.site.params(incoming.keywords or "", incoming.params)
+        search = Search.of(exact.loads(incoming.body), params, setup.layout, setup.site.rules)
+        search.own_query = True
+        steps = group_page(search, Group(name, "single", (name,)), setup.rankers, b"")
+        page, _ = await self._gateway.runner.run(
+            steps, Caller(incoming.path, {"preference": "esltr"}, incoming.headers)
+        )
         return json_reply(_results(page.reply))
 
     async def about(self, request: web.BaseRequest) -> web.Response:
@@ -57,15 +69,17 @@ class OwnQuery:
             {"index": setup.config.index, "rankers": list(setup.rankers), "fields": self._settings.fields}
         )
 
-    def _own_search(self, query: Mapping[str, str]) -> SiteRequest:
+    def _own_search(self, query: MultiMapping[str]) -> SiteRequest:
         if (keywords := query.get("q")) is None or len(keywords) > MAX_KEYWORDS:
             raise RefusedError(
                 400, f"q should be the searcher's text, of at most {MAX_KEYWORDS:,} characters"
             )
         size = _number(query, "size", DEFAULT_SIZE, range(1, MAX_SIZE + 1))
-        start = _number(query, "from", 0, range(MAX_DEPTH - size + 1))
+        start = _number(query, "from", 0, range(self._gateway.setup.layout.deepest - size + 1))
         try:
-            return self._gateway.own_search(keywords, query, start, size)
+            return self._gateway.own_search(
+                keywords, {name: query.getall(name) for name in query}, start, size
+            )
         except orjson.JSONEncodeError:
             raise RefusedError(400, "the URL should be percent-encoded UTF-8") from None
 

@@ -1,55 +1,57 @@
-"""A site's search request, and whether the experiment can take it."""
+"""A site's search request as it comes over HTTP, and the `Search` that it holds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from esltr.cluster.layout import Layout
 from esltr.core.files import Json
 from esltr.gateway import exact
+from esltr.scoring.rules import Rules
+from esltr.scoring.search import Search, UnrankableError
+from esltr.scoring.templates import Params
 
-MAX_DEPTH = 10_000
-"""The cluster's own limit on `from + size`, unless an index raises it."""
 MAX_KEYWORDS = 1000
-DEFAULT_SIZE = 10
 
-SUMMARIES = ("aggs", "aggregations", "suggest")
-"""Keys whose answers are about the whole search, and so are asked for once."""
-_HARMLESS = {
-    *("query", "post_filter", "min_score", "indices_boost", "runtime_mappings", "from", "size"),
-    *("_source", "fields", "docvalue_fields", "script_fields", "stored_fields", "highlight", "version"),
-    *("seq_no_primary_term", "track_scores", "track_total_hits", "terminate_after", "timeout", "stats"),
-    *SUMMARIES,
+BYPASSES = {
+    "no_session": "no X-Esltr-Session header",
+    "opted_out": "the searcher opted out",
+    "not_sampled": "outside experiment.sample",
+    "no_keywords": "no X-Esltr-Keywords header",
+    "long_keywords": "keywords too long",
+    "bad_params": "X-Esltr-Params that the model cannot use",
+    "sort": "not sorted by relevance",
+    "scroll": "a scroll",
+    "search_after": "a page below the window",
+    "too_deep": "a page deeper than the index allows",
+    "template": "a template that the cluster did not render",
+    "not_json": "not JSON",
+    "other": "not understood",
+    "size_0": "",
 }
-_NAMED = (
-    *("sort", "scroll", "search_after", "collapse", "rescore"),
-    *("knn", "retriever", "pit", "explain", "profile"),
-)
-_ROUTING = ("routing", "preference", "search_type", "request_cache", "ignore_unavailable", "allow_no_indices")
-_SHAPING = ("typed_keys", "rest_total_hits_as_int")
-_BY_SCORE: tuple[object, ...] = (
-    "_score",
-    "_score:desc",
-    {"_score": "desc"},
-    {"_score": {"order": "desc"}},
-    {"_score": {}},
-)
+"""Why a search may pass through untouched, in the words of the report. One without hits is left out."""
 
-REASONS = (
-    *("no_session", "opted_out", "not_sampled", "no_keywords", "long_keywords", "bad_params"),
-    *_NAMED,
-    *("size_0", "too_deep", "no_ids", "not_json", "filter_path", "other"),
+OF_EACH_SEARCH = frozenset({
+    *("routing", "preference", "search_type", "request_cache", "ccs_minimize_roundtrips"),
+    *("ignore_unavailable", "allow_no_indices", "expand_wildcards", "ignore_throttled"),
+})  # fmt: skip
+OF_ALL_SEARCHES = frozenset({
+    *("typed_keys", "rest_total_hits_as_int", "max_concurrent_shard_requests", "pre_filter_shard_size"),
+})  # fmt: skip
+"""URL parameters that `_msearch` takes for each of its searches, and those that it takes for all."""
+_COMMON = OF_EACH_SEARCH | OF_ALL_SEARCHES | {"batched_reduce_size"}
+_OF_THE_BODY = (
+    *("from", "size", "timeout", "terminate_after", "track_total_hits", "track_scores"),
+    *("version", "seq_no_primary_term", "explain"),
 )
-"""Why a search may pass through untouched."""
-
-
-class PassThrough(Exception):  # noqa: N818
-    """The experiment cannot take this search, for one of the `REASONS`."""
+_NO_IDS = "-hits.hits._id,-hits.hits._routing,-hits.hits._ignored"
 
 
 @dataclass(slots=True)
 class SiteRequest:
     """A request as it came, and who asks it."""
 
+    path: str
     body: bytes
     session: str | None
     keywords: str | None
@@ -60,82 +62,73 @@ class SiteRequest:
     """For the cluster: the caller's credentials, and the formats of the request and its reply."""
     own_query: bool = False
     """Whether the query is the project's, which another query may then replace outright."""
+    source: str | None = None
+    """What made the search, if it is a rehearsal."""
 
 
 @dataclass(slots=True)
-class Search:
-    """A request that can be rescored, with all that its URL said moved to where `_msearch` takes it."""
-
-    body: Json
-    """Without `from` and `size`."""
-    start: int
-    size: int
-    routing: dict[str, str]
-    shaping: dict[str, str]
-    headers: Mapping[str, str]
-    own_query: bool
-
-    @classmethod
-    def of(cls, incoming: SiteRequest) -> Search:
-        body, routing, shaping = _body(incoming), {}, {}
-        if "_source" in body and any(name.startswith("_source") for name in incoming.url_params):
-            del body["_source"]
-        for name, value in incoming.url_params.items():
-            if name in _ROUTING:
-                routing[name] = value
-            elif name in _SHAPING:
-                shaping[name] = value or "true"
-            elif name not in ("allow_partial_search_results", "pretty"):
-                _move(name, value, body)
-        if not _HARMLESS.issuperset(body):
-            _drop_idle_keys(body)
-        if body.get("stored_fields") in ("_none_", ["_none_"]):
-            raise PassThrough("no_ids")
-        start, size = _count(body.pop("from", 0)), _count(body.pop("size", DEFAULT_SIZE))
-        if not size or start + size > MAX_DEPTH:
-            raise PassThrough("too_deep" if size else "size_0")
-        return cls(body, start, size, routing, shaping, incoming.headers, incoming.own_query)
+class Parsed:
+    search: Search
+    common: dict[str, str]
+    """The URL parameters that go with every request for this search."""
+    hidden: str = ""
+    """A `filter_path` for what the gateway has to ask for, and the site did not."""
 
 
-def _body(incoming: SiteRequest) -> Json:
+def body_of(incoming: SiteRequest) -> Json:
     accept = incoming.headers.get("accept", "*/*")
     try:
         body = exact.loads(incoming.body or b"{}")
     except ValueError:
         body = None
-    if not isinstance(body, dict) or not ("json" in accept or "*/*" in accept):
-        raise PassThrough("not_json")
+    other_format = incoming.url_params.get("format", "json") != "json" or "source" in incoming.url_params
+    if not isinstance(body, dict) or other_format or not ("json" in accept or "*/*" in accept):
+        raise UnrankableError("not_json")
     return body
 
 
-def _move(name: str, value: str, body: Json) -> None:
-    """Put a URL parameter in the body. As on the cluster, it overrules what the body says."""
-    plain: Any = {"true": True, "false": False}.get(value, value)
-    if name in ("from", "size", "timeout", "sort"):
-        body[name] = value
-    elif name in ("track_total_hits", "track_scores", "version", "seq_no_primary_term", "explain"):
+def parsed(body: Json, url: Mapping[str, str], params: Params, layout: Layout, rules: Rules) -> Parsed:
+    """The search in a request. Raises `UnrankableError`, also for what the cluster will refuse."""
+    common, others, hidden = {}, {}, ""
+    try:
+        if "_source" in body and any(name.startswith("_source") for name in url):
+            del body["_source"]
+        for name, value in url.items():
+            if name in _COMMON and value != "dfs_query_then_fetch":
+                common[name] = value or "true"
+            elif not _moved(name, value, body):
+                others[name] = value
+        if body.get("stored_fields") in ("_none_", ["_none_"]) and not body.get("_source"):
+            del body["stored_fields"]
+            body["_source"], hidden = False, _NO_IDS
+        search = Search.of(body, params, layout, rules)
+    except AttributeError, KeyError, RecursionError, StopIteration, TypeError, ValueError:
+        raise UnrankableError("other") from None
+    search.url_params = others
+    return Parsed(search, common, hidden)
+
+
+def _moved(name: str, value: str, body: Json) -> bool:
+    """Put a URL parameter in the body, as the cluster does. False if it has no place there."""
+    plain: Any = {"true": True, "": True, "false": False}.get(value, value)
+    if name == "scroll":
+        raise UnrankableError("scroll")
+    if name in _OF_THE_BODY:
         body[name] = int(value) if value.isdecimal() and len(value) < 10 else plain
+    elif name == "sort":
+        keys = (key.rpartition(":") for key in value.split(","))
+        own = body.get("sort", [])
+        body["sort"] = [
+            *(own if isinstance(own, list) else [own]),
+            *({k: to} if k else to for k, _, to in keys),
+        ]
+    elif name == "stored_fields":
+        body[name] = value.split(",")
     elif name == "_source" and isinstance(plain, bool):
         body[name] = plain and body.get(name, {})
     elif name in ("_source", "_source_includes", "_source_excludes"):
         if (source := body.setdefault("_source", {})) is not False:
             source["excludes" if name == "_source_excludes" else "includes"] = value.split(",")
     else:
-        raise PassThrough(name if name in (*_NAMED, "filter_path") else "other")
-
-
-def _drop_idle_keys(body: Json) -> None:
-    """Take out the keys that ask for what happens anyway. With any other, the search passes through."""
-    for key in sorted(body.keys() - _HARMLESS, key=lambda key: (key not in _NAMED, key)):
-        value = body.pop(key)
-        sort = value[0] if isinstance(value, list) and len(value) == 1 else value
-        if not (
-            sort in (*_BY_SCORE, []) if key == "sort" else key in ("explain", "profile") and value is False
-        ):
-            raise PassThrough(key if key in _NAMED else "other")
-
-
-def _count(value: object) -> int:
-    if not ((text := str(value)).isascii() and text.isdecimal() and len(text) < 10):
-        raise PassThrough("other")
-    return int(text)
+        return name in ("allow_partial_search_results", "filter_path", "pretty")
+    return True

@@ -1,11 +1,13 @@
 """The gateway over HTTP."""
 
+import asyncio
 from pathlib import Path
 
 import orjson
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from esltr.core.errors import ClusterError
 from esltr.gateway.events import MAX_EVENT_BYTES
 from esltr.gateway.gateway import Gateway
 from esltr.gateway.messages import Handler, RefusedError, error_reply, guarded, json_reply, read_body
@@ -13,6 +15,7 @@ from esltr.gateway.own_query import OwnQuery
 from esltr.gateway.proxy import Proxy
 
 MAX_HEADER_BYTES = 65_536
+READY_SECONDS = 2
 
 
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
@@ -28,7 +31,7 @@ class Routes:
 
     def __init__(self, gateway: Gateway, public: bool):
         self._gateway, self._settings = gateway, gateway.settings
-        proxy, own = Proxy(gateway), OwnQuery(gateway)
+        self._proxy, own = None if public else Proxy(gateway), OwnQuery(gateway)
         self._table: dict[str, tuple[tuple[str, ...], Handler]] = {
             "/events": (("POST", "OPTIONS"), self._for_browsers(self._events)),
             "/esltr.js": (("GET", "HEAD"), _file("esltr.js")),
@@ -38,9 +41,7 @@ class Routes:
             self._table["/search"] = (("GET", "OPTIONS"), self._for_browsers(own.search))
         if not public:
             self._table |= {
-                f"/{gateway.setup.config.index}/_search": (("POST", "GET"), proxy.search),
-                "/_search/scroll": (("POST", "GET", "DELETE"), proxy.scroll),
-                "/": (("GET", "HEAD"), proxy.greeting),
+                "/readyz": (("GET", "HEAD"), self._ready),
                 "/metrics": (("GET",), self._metrics),
                 "/ui": (("GET",), _file("ui.html")),
                 "/ui.js": (("GET",), _file("ui.js")),
@@ -52,6 +53,8 @@ class Routes:
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         methods, handler = self._table.get(request.path, ((), None))
+        if not handler and self._proxy:
+            return await guarded(self._proxy, request)
         if not handler:
             return error_reply(404, f"the gateway has no such route here. It has {', '.join(self._table)}")
         if request.method not in methods:
@@ -72,6 +75,24 @@ class Routes:
     async def _health(self, request: web.BaseRequest) -> web.Response:
         """Always 200: a failing log or model is no reason to take the site's search away."""
         return json_reply({"status": "ok", "log": "failing" if self._gateway.log.failing else "ok"})
+
+    async def _ready(self, request: web.BaseRequest) -> web.Response:
+        """200 if every shard of the index answers a search now. What only harms the test is told beside."""
+        gateway, nothing = self._gateway, b'{"size":0,"query":{"match_none":{}}}'
+        try:
+            async with asyncio.timeout(READY_SECONDS):
+                whole = {"allow_partial_search_results": "false"}
+                sent = await gateway.upstream.send(
+                    "POST", gateway.setup.search_path, whole, gateway.own_headers, nothing
+                )
+            # The site searches with credentials of its own.
+            ready = sent.status in (200, 401, 403)
+        except ClusterError, TimeoutError:
+            ready = False
+        state = {"cluster": "ok" if ready else "failing", "log": "failing" if gateway.log.failing else "ok"}
+        state |= {"experiment": gateway.serving.experiment.name}
+        state |= {"rights": right} if (right := gateway.care.missing_right) else {}
+        return json_reply(state, 200 if ready else 503)
 
     async def _metrics(self, request: web.BaseRequest) -> web.Response:
         return web.Response(body=self._gateway.metrics.text(), headers={"Content-Type": CONTENT_TYPE_LATEST})

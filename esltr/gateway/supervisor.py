@@ -31,14 +31,16 @@ class Supervisor:
         self.public_url: str | None = None
 
     def __enter__(self) -> Self:
-        settings, groups = self._setup.config.gateway, [group.name for group in self._setup.experiment.groups]
+        settings, groups = self._setup.config.gateway, self._setup.groups
         with ExitStack() as stack:
             private = stack.enter_context(_listen(settings.host, settings.port))
             self.url, self._listeners = _url(private), {private.fileno(): False}
             if settings.public_port is not None:
                 public = stack.enter_context(_listen(settings.public_host, settings.public_port))
                 self.public_url, self._listeners[public.fileno()] = _url(public), True
-            self._counters = stack.enter_context(tempfile.TemporaryFile())
+            # In memory where the system allows it, since the disk may be full or read-only.
+            memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+            self._counters = stack.enter_context(tempfile.TemporaryFile(dir=memory))
             # Written out, since a full disk would kill a worker that first touched a sparse page.
             self._counters.write(bytes(Metrics(groups).row_bytes * settings.workers))
             self._counters.flush()

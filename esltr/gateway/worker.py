@@ -5,10 +5,13 @@ import gc
 import logging
 import os
 import pickle
+import resource
 import signal
 import socket
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import uvloop
 from aiohttp import web
@@ -21,6 +24,7 @@ from esltr.gateway.setup import Setup
 
 DRAIN_SECONDS = 20
 BACKLOG = 2048
+MOST_PUBLIC, IDLE_SECONDS = 4096, 75
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,34 @@ class Assignment:
     number: int
 
 
+class PublicServer(web.Server):
+    """Anyone can open connections here, so they get only a share of the files that a process may have open.
+
+    Beyond that the oldest is closed. A browser opens another, and the proxy's port is never starved.
+    """
+
+    def __init__(self, handler: Routes, **options: Any):
+        super().__init__(handler, keepalive_timeout=IDLE_SECONDS, **options)
+        self._most = min(MOST_PUBLIC, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
+        self._open: dict[web.RequestHandler, asyncio.Transport] = {}
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        self._open[handler] = transport
+        if len(self._open) > self._most:
+            self._open.pop(next(iter(self._open))).abort()
+
+    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
+        super().connection_lost(handler, exc)
+        self._open.pop(handler, None)
+
+
 async def work(assignment: Assignment) -> None:
     setup, loop, stop = assignment.setup, asyncio.get_running_loop(), asyncio.Event()
-    groups = [group.name for group in setup.experiment.groups]
-    metrics = Metrics(groups, assignment.metrics_file, setup.config.gateway.workers, assignment.number)
+    metrics = Metrics(setup.groups, assignment.metrics_file, setup.config.gateway.workers, assignment.number)
     gateway, runners = Gateway(setup, metrics), []
     for descriptor, public in assignment.listeners.items():
-        server = web.Server(
+        server = (PublicServer if public else web.Server)(
             Routes(gateway, public),
             access_log=None,
             handler_cancellation=True,
@@ -67,6 +92,8 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     # aiohttp would report each malformed request, with its sender's address.
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    with suppress(OSError, ValueError):  # macOS names a hard limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     uvloop.run(work(pickle.load(sys.stdin.buffer)))
 
 

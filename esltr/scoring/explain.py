@@ -24,7 +24,7 @@ def explain_hits(
     model: Model, params: Params, docs: Sequence[str], scorer: Scorer, searches: Searches
 ) -> list[Explanation]:
     with scorer.logger(model.features) as logger:
-        ((found, values),) = searches.run(log_values(logger, [(params, docs)]))
+        ((found, values),) = searches.run(log_values(logger, [(params, docs)], searches.layout))
     if not found:
         return []
     names = model.features.names

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal
-
-import orjson
+from typing import Any, Literal
 
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
-from esltr.scoring.templates import SiteQuery, Template, undeclared
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Template, misuse, undeclared
 
 type Language = Literal["mustache", "derived_expression", "script_feature"]
 
@@ -35,12 +34,21 @@ class Feature:
         return cls(stored["name"], stored["template"], language, tuple(stored.get("params", ())), origin)
 
     @cached_property
+    def served(self) -> Json | str:
+        """The template as the cluster runs it: without what would show in the site's hits."""
+        if isinstance(self.template, str) or self.language != "mustache":
+            return self.template
+        bare: Json = _without_output(self.template)
+        # Only in a text can the tag of a list stand without quotes.
+        return Template(bare).text if Template(bare).lists else bare
+
+    @cached_property
     def text(self) -> str:
-        return self.template if isinstance(self.template, str) else orjson.dumps(self.template).decode()
+        return self.query.text
 
     @cached_property
     def query(self) -> Template:
-        return Template(self.template)
+        return Template(self.served)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
@@ -57,7 +65,7 @@ class Feature:
             return f"it is a {self.language}"
         if found := _PLUGIN_QUERY.search(self.text):
             return f"it uses {found[1]}"
-        return None if self.query.plain else "it has Mustache tags other than {{name}}"
+        return None if self.query.plain else "it has Mustache tags other than {{name}} and toJson"
 
     def error(self, message: str) -> InputError:
         return InputError(f"feature '{self.name}': {message}", self.origin)
@@ -107,7 +115,7 @@ class FeatureSet:
             return tuple(word for word in feature.words if word not in self.by_name)
         return feature.declared
 
-    def undeclared(self, site: SiteQuery) -> Iterator[InputError]:
+    def undeclared(self, site: Site) -> Iterator[InputError]:
         """An error for each parameter that a feature reads and the site does not give."""
         given = site.params("")
         for feature in self:
@@ -115,6 +123,9 @@ class FeatureSet:
                 if name not in given:
                     derived = feature.language == "derived_expression"
                     yield feature.error(f"there is no feature '{name}', and " * derived + undeclared(name))
+            known = feature.language == "mustache" and given.keys() >= set(feature.query.params)
+            if known and (fault := misuse(feature.query, given)):
+                yield feature.error(fault)
 
     def inputs_of(self, feature: Feature) -> list[str]:
         """The features whose values it reads. A script that names none may read any before it."""
@@ -153,7 +164,7 @@ class FeatureSet:
                 "name": feature.name,
                 "params": list(self.params_of(feature)),
                 "template_language": feature.language,
-                "template": _wrap(feature) if wrapped else feature.template,
+                "template": _wrap(feature) if wrapped else feature.served,
             }
             for feature in self
         ]
@@ -162,6 +173,14 @@ class FeatureSet:
 def _wrap(feature: Feature) -> Json | str:
     if feature.language != "mustache":
         return feature.template
-    if isinstance(feature.template, str):
-        return f'{{"bool": {{"filter": {{"match_all": {{}}}}, "should": {feature.template} }}}}'
-    return {"bool": {"filter": {"match_all": {}}, "should": feature.template}}
+    if isinstance(feature.served, str):
+        return f'{{"bool": {{"filter": {{"match_all": {{}}}}, "should": {feature.served} }}}}'
+    return {"bool": {"filter": {"match_all": {}}, "should": feature.served}}
+
+
+def _without_output(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {
+            key: _without_output(each) for key, each in node.items() if key not in ("_name", "inner_hits")
+        }
+    return [_without_output(each) for each in node] if isinstance(node, list) else node

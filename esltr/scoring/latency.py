@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esltr.cluster.batches import Searches
-from esltr.cluster.steps import Steps
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.rankers import Ranker, Ranking
+from esltr.scoring.rankers import Ranker, rescorer
 from esltr.scoring.ranking import ranked
-from esltr.scoring.templates import Params, SiteQuery, Template
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Params, Template
 
 SEARCHES, WARM_UP, PAGE = 100, 10, 10
 SEARCHES_A_FEATURE = 20
@@ -37,13 +37,15 @@ class _OneFeature(Ranker):
     def __init__(self, query: Template, window: int):
         self._query, self.window = query, window
 
-    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
-        rescore = {"window_size": self.window, "query": {"rescore_query": self._query.render(params)}}
-        return super().rank({**body, "rescore": rescore}, params, depth)
+    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
+        return {**body, "rescore": rescorer(self._query.render(params), min(self.window, widest))}
+
+    def queries(self, params: Params) -> list[object]:
+        return [self._query.render(params)]
 
 
 def latencies(
-    rankers: Mapping[str, Ranker], queries: Sequence[Params], site: SiteQuery, searches: Searches
+    rankers: Mapping[str, Ranker], queries: Sequence[Params], site: Site, searches: Searches
 ) -> dict[str, Latency]:
     """The latency of `bm25` and of each of the rankers."""
     timed = {"bm25": Ranker(), **rankers}
@@ -55,7 +57,7 @@ def latencies(
 
 
 def feature_costs(
-    features: FeatureSet, window: int, queries: Sequence[Params], site: SiteQuery, searches: Searches
+    features: FeatureSet, window: int, queries: Sequence[Params], site: Site, searches: Searches
 ) -> dict[str, float | None]:
     """The milliseconds that each feature takes at this window; None if it cannot run alone."""
     alone = [each for each in features if each.language == "mustache" and each.query.plain]
@@ -75,7 +77,7 @@ def _times(
     queries: Sequence[Params],
     count: int,
     warm_up: int,
-    site: SiteQuery,
+    site: Site,
     searches: Searches,
 ) -> NDArray[np.float64]:
     """A row of milliseconds for each ranker."""
@@ -85,7 +87,7 @@ def _times(
             for row in np.roll(range(len(rankers)), number).tolist():
                 searches.wait_for_rate()
                 start = time.perf_counter()
-                searches.run(ranked(rankers[row], params, PAGE, site), paced=False)
+                searches.run(ranked(rankers[row], site.search(params, searches.layout), PAGE), paced=False)
                 times[row, number] = 1000 * (time.perf_counter() - start)
             advance(1)
     return times[:, warm_up:]

@@ -1,8 +1,10 @@
 """Feature logging: the values of some features for given queries and documents."""
 
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from typing import Protocol
 
+from esltr.cluster.layout import Layout
 from esltr.cluster.steps import Steps, hits_for
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
@@ -30,13 +32,18 @@ class Logger(Protocol):
         """The hits' values for the request's query with this number."""
 
 
-def log_values(logger: Logger, queries: Sequence[Pairs]) -> Steps[list[tuple[list[str], Matrix]]]:
-    """For each query, from one search: those of its documents that the index has, and their values."""
-    docs, hits = list(dict.fromkeys(doc for _, own in queries for doc in own)), dict[str, Json]()
-    request = logger.request(docs, [params for params, _ in queries])
-    for hit in (yield from hits_for(request, logger.url_params)) if docs else ():
-        if hits.setdefault(doc := docs[int(hit["_score"]) - 1], hit) is not hit:
-            raise ClusterError(f"two documents in the index have the id '{doc}', so a click names neither")
+def log_values(
+    logger: Logger, queries: Sequence[Pairs], layout: Layout
+) -> Steps[list[tuple[list[str], Matrix]]]:
+    """For each query: those of its documents that the index has, and their values."""
+    docs, hits = dict.fromkeys(doc for _, own in queries for doc in own), dict[str, Json]()
+    for some in batched(docs, max(1, layout.deepest // 2), strict=False):
+        request = logger.request(some, [params for params, _ in queries])
+        for hit in (yield from hits_for(request, logger.url_params)):
+            if hits.setdefault(doc := some[int(hit["_score"]) - 1], hit) is not hit:
+                raise ClusterError(
+                    f"two documents in the index have the id '{doc}', so a click names neither"
+                )
     found = [[doc for doc in own if doc in hits] for _, own in queries]
     return [(own, logger.values([hits[doc] for doc in own], at)) for at, own in enumerate(found)]
 

@@ -1,94 +1,60 @@
-"""Rankers. Each puts the hits of a search in its own order, by `Steps` that do no I/O themselves."""
+"""Rankers. Each says how it orders a search's hits, and does no I/O itself."""
 
-from dataclasses import dataclass
-
-from esltr.cluster.steps import Steps, hits_for
 from esltr.core.files import Json
-from esltr.scoring.model import Model
+from esltr.scoring.model import Matrix, Model
 from esltr.scoring.templates import Params, Template
 
 QUERY_WEIGHT = 2.0**-100
 """This is too small to change a model's score in float32, yet it keeps BM25's order outside the window."""
-
-_MATCHING = (
-    "query",
-    "post_filter",
-    "min_score",
-    "runtime_mappings",
-    "indices_boost",
-    "terminate_after",
-    "timeout",
-)
-
-
-@dataclass(slots=True)
-class Ranking:
-    hits: list[Json]
-    """Each has at least `_index`, `_id` and `_score`."""
-    whole: bool
-    """Whether the hits also have all else that the search asks for, such as fields and highlights."""
+QUERY_WINDOW = 1024
 
 
 class Ranker:
-    """Leaves the search as it is given: BM25."""
+    """Leaves the search as it is given: BM25.
+
+    A ranker with a window scores that many hits, from the values that its `queries` have for them. If the
+    cluster can do all of that in one request, the ranker also has a `rewritten` form of a plain search.
+    """
 
     model: Model | None = None
     window = 0
-    ids_only = False
-    """Whether its first request leaves out the fields, highlights and totals that the search asks for."""
+    rewrites = True
 
     def prepare(self) -> None:
         """Load whatever the first search would otherwise wait for."""
 
-    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
-        """The first `depth` hits of the search `body`, in this ranker's order."""
-        return Ranking((yield from hits_for({**body, "size": depth})), whole=not self.ids_only)
+    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
+        """The search, with its hits in this ranker's order. No window may be wider than `widest`."""
+        return body
 
-    def for_site_query(self) -> Ranker:
-        """The ranker to use on a query that the site sent, whose filters must hold."""
-        return self
+    def queries(self, params: Params) -> list[object]:
+        return []
+
+    def score(self, values: Matrix) -> Matrix:
+        """A score for each row of values, which has a column for each of the queries."""
+        return values[:, 0]
 
 
 class QueryRanker(Ranker):
-    """Puts another query in the place of the search's own."""
+    """Orders what the site's search finds by another query. The project's own query it replaces outright."""
+
+    window = QUERY_WINDOW
 
     def __init__(self, template: Template):
         self.template = template
 
-    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
-        return super().rank({**body, "query": self.template.render(params)}, params, depth)
-
-    def for_site_query(self) -> Ranker:
-        return ReorderingRanker(self.template)
-
-
-class ReorderingRanker(Ranker):
-    """Orders what the search's own query finds by another query."""
-
-    ids_only = True
-
-    def __init__(self, template: Template):
-        self.template = template
-
-    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
-        request = for_ids(body)
-        own = request.get("query", {"match_all": {}})
+    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
+        request, own = dict(body), body.get("query", {"match_all": {}})
         if "min_score" in request:
             own = {"function_score": {"query": own, "min_score": request.pop("min_score")}}
         faint = {"function_score": {"query": own, "weight": QUERY_WEIGHT}}
-        query = {"bool": {"must": faint, "should": self.template.render(params)}}
-        return super().rank({**request, "query": query}, params, depth)
+        return {**request, "query": {"bool": {"must": faint, "should": self.queries(params)}}}
+
+    def queries(self, params: Params) -> list[object]:
+        return [self.template.render(params)]
 
 
-def for_ids(body: Json) -> Json:
-    """The search with the same hits in the same order, and nothing of them but their ids."""
-    return {
-        **{key: body[key] for key in _MATCHING if key in body},
-        "_source": False,
-        "track_total_hits": False,
-    }
-
-
-def filtered(body: Json, condition: object) -> Json:
-    """The search with only those of its hits that meet the condition. Their scores stay the same."""
-    return {**body, "query": {"bool": {"must": body.get("query", {"match_all": {}}), "filter": condition}}}
+def rescorer(query: object, window: int) -> Json:
+    """A rescore clause that leaves the window to this query alone, and keeps the site's order below it."""
+    weights = {"query_weight": QUERY_WEIGHT, "rescore_query_weight": 1, "score_mode": "total"}
+    return {"window_size": window, "query": {"rescore_query": query, **weights}}

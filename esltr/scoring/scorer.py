@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from esltr.cluster.batches import Searches
+from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import Logger
 from esltr.scoring.model import Model
@@ -36,6 +37,17 @@ class Scorer(ABC):
     @abstractmethod
     def remove(self, model: str) -> None:
         """Undo `install`."""
+
+    def check(self, features: FeatureSet) -> None:  # noqa: B027
+        """Raise if a model with these features could not be installed, or the caller could not use it."""
+
+    def trial_of_rights(self) -> Json | None:
+        """A search whose failure shows whether its sender may use the models. None if anyone may."""
+        return None
+
+    def missing_right(self, failure: str) -> str | None:
+        """The right that the sender of that search lacks, if it failed for lack of one."""
+        return None
 
     def absent_features(self, searches: Searches) -> str | None:
         """What the scorer's trees do with a feature that does not match, if that can vary."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from esltr.cluster.client import Cluster
 from esltr.core.config import Config
-from esltr.scoring.local.scorer import LocalScorer
+from esltr.scoring.local import LocalScorer
 from esltr.scoring.plugin.scorer import PluginScorer
 from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params

@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.layout import Layout
 from esltr.cluster.steps import Request, Steps, unless_too_long
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.loggers import Logger, among, log_values
 from esltr.scoring.model import Matrix, Model
+from esltr.scoring.page import ranked_hits
 from esltr.scoring.rankers import Ranker
+from esltr.scoring.rules import Rules
 from esltr.scoring.scorer import Scorer
-from esltr.scoring.templates import Params, SiteQuery
+from esltr.scoring.search import Search
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Params
 
 MAX_DRIFT = 0.25
 """Ordinary changes to an index move BM25 by far less. Another engine or analyzer moves it by more."""
@@ -48,7 +53,7 @@ class Verification:
 
 
 def verify(
-    model: Model, sample: Sequence[Json], scorer: Scorer, site: SiteQuery, searches: Searches
+    model: Model, sample: Sequence[Json], scorer: Scorer, site: Site, searches: Searches
 ) -> Verification:
     """Score the sample on the cluster. It has `query`, `params`, `docs`, and their `values` in training."""
     ranker = scorer.ranker(model, max(len(search["docs"]) for search in sample))
@@ -59,7 +64,7 @@ def verify(
             params = site.params(search["query"], search["params"])
             # A write to the index between the two requests moves the scores, and is no fault.
             for _ in range(TRIES):
-                steps = _compare(ranker, model, logger, site.body(params), params, search["docs"])
+                steps = _compare(ranker, model, logger, searches.layout, params, search["docs"])
                 docs, values, error = searches.run(unless_too_long(_on_same_copies(steps))) or nothing
                 if not error.any():
                     break
@@ -73,14 +78,12 @@ def verify(
 
 
 def _compare(
-    ranker: Ranker, model: Model, logger: Logger, body: Json, params: Params, docs: Sequence[str]
+    ranker: Ranker, model: Model, logger: Logger, layout: Layout, params: Params, docs: Sequence[str]
 ) -> Steps[tuple[list[str], Matrix, Matrix]]:
     """The documents that the index has, their feature values, and how far off the score of each is."""
-    ((found, values),) = yield from log_values(logger, [(params, docs)])
-    only_these = {**body, "query": {"bool": {"filter": among(docs), "should": body["query"]}}}
-    served = {
-        hit["_id"]: hit["_score"] for hit in (yield from ranker.rank(only_these, params, len(docs))).hits
-    }
+    ((found, values),) = yield from log_values(logger, [(params, docs)], layout)
+    these = Search({"query": among(docs), "_source": False}, params, layout, Rules(), ids_only=True)
+    served = {hit["_id"]: hit["_score"] for hit in (yield from ranked_hits(these, ranker, len(docs)))}
     scores = np.array([served.get(doc, 0) for doc in found], np.float32)
     return found, values, np.abs(scores - model.score(values)) if found else scores
 

@@ -90,7 +90,7 @@ def held_out(examples: pa.Table, settings: TrainingSettings, language: str = "no
 
 
 def twins(queries: Sequence[str], others: Sequence[str], language: str) -> set[str]:
-    """Those of the queries that are one of the others but for case, accents, spacing, endings or word order."""
+    """The queries that differ from one of the others only in case, accents, spacing, endings or order."""
     known = {key for keys in _twin_keys(others, language) for key in keys}
     keyed = zip(queries, *_twin_keys(queries, language), strict=True)
     return {query for query, *keys in keyed if known.intersection(keys)}

@@ -57,7 +57,7 @@ def _band(values: Floats) -> Floats:
 
 
 def _spread(order: np.ndarray, bands: Floats, views: Floats, clicks: Floats) -> tuple[float, float]:
-    """How far the clicks of neighbours in this order differ, as a share of what chance gives, and its error."""
+    """How far the clicks of neighbours in this order differ, as a share of chance, and its error."""
     one, other = order[:-1:2], order[1::2]
     shown, clicked = views[one] + views[other], clicks[one] + clicks[other]
     telling = (bands[one] == bands[other]) & (clicked >= 2) & (clicked <= np.minimum(shown - 2, MOST_CLICKS))

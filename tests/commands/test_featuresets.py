@@ -4,8 +4,8 @@ import pytest
 
 from esltr import EsltrError
 from esltr.features.files import read_featureset, ready_sets
-from esltr.scoring.local.named import NamedLogger
 from esltr.scoring.loggers import log_values
+from esltr.scoring.named import NamedLogger
 from esltr.scoring.plugin.scorer import PluginLogger
 from tests.commands import films
 
@@ -64,7 +64,8 @@ def test_a_ready_set_gives_the_plugins_values_without_the_plugin(project, name):
     docs = project.search(params["keywords"], "bm25", 30).results[0].hits
     loggers = NamedLogger(features), PluginLogger(features, f"ready-{name}", project.config.store)
     (_, ours), (found, theirs) = (
-        project.searches.run(log_values(logger, [(params, docs)]))[0] for logger in loggers
+        project.searches.run(log_values(logger, [(params, docs)], project.searches.layout))[0]
+        for logger in loggers
     )
     assert found == docs
     assert ours.any()

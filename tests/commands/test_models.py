@@ -155,7 +155,7 @@ def test_a_project_moves_from_local_to_plugin_by_one_deploy(project, tmp_path):
 @plugin
 def test_the_shown_clause_ranks_as_esltr_does(project):
     clause = json.loads(json.dumps(project.model_show(window=20).rescore).replace("{{keywords}}", "love"))
-    body = {"query": project.site.template.render({"keywords": "love"}), "rescore": clause}
+    body = {**project.site.request.parse({"keywords": "love"}), "rescore": clause}
     hits = project.cluster.search(project.config.index, body)["hits"]["hits"]
     assert [hit["_id"] for hit in hits] == project.search("love", "ltr20").results[0].hits
 

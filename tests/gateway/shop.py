@@ -39,6 +39,8 @@ def products():
         words = ["lamp" if number % 4 else "chair"] * chance.randint(1, 3)
         words += chance.choices(["red", "oak", "tall", "desk", "brass", "small"], k=chance.randint(1, 12))
         product = {"title": " ".join(words), "colour": ("red", "green")[number % 3 == 0], "cost": number}
+        product |= {"shelf": number % 3, "shape": [1.0 + number % 17, 1 + number / 50]}
+        product |= {"series": f"series {number % 70}"} if number % 11 else {}
         yield f"{number:03}", {**product, "stars": stars[number]}
     yield HOSTILE, {"title": f"owl {HOSTILE}", "colour": "red", "stars": 0, "cost": 0}
 
@@ -62,8 +64,11 @@ def stock(endpoint, index, shards=1):
     cluster = Cluster(Endpoint(endpoint) if isinstance(endpoint, str) else endpoint)
     cluster.request("DELETE", f"/{index}", allow=(404,))
     settings = {"number_of_shards": shards, "number_of_replicas": 0}
-    types = {"title": "text", "colour": "keyword", "serial": "keyword"}
+    types = {"title": "text", "colour": "keyword", "serial": "keyword", "series": "keyword"}
     mappings = {"properties": {name: {"type": kind} for name, kind in types.items()}}
+    if cluster.server.engine == "elasticsearch":
+        exact = {"dims": 2, "similarity": "l2_norm", "index_options": {"type": "flat"}}
+        mappings["properties"]["shape"] = {"type": "dense_vector", **exact}
     cluster.request("PUT", f"/{index}", {"settings": settings, "mappings": mappings})
     lines = [line for doc, product in products() for line in ({"index": {"_id": doc}}, product)]
     lines += [{"index": {"_id": "odd"}}, orjson.Fragment(json.dumps(ODD))]
@@ -92,6 +97,10 @@ def sessions_by_group(opened, each=40):
 
 def ids(reply):
     return [hit["_id"] for hit in reply["hits"]["hits"]]
+
+
+def without(mapping, *keys):
+    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def headers(session, keywords="lamp"):

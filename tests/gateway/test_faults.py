@@ -17,9 +17,9 @@ import pytest
 import requests
 
 from esltr.core.errors import ClusterError, EsltrError
-from esltr.gateway import eventlog, gateway
+from esltr.gateway import eventlog, gateway, limits, steps
 from esltr.gateway.events import EventError
-from esltr.scoring.local.ranker import LocalRanker
+from esltr.scoring.local import LocalRanker
 from tests.gateway import shop
 from tests.gateway.shop import Site, ids
 from tests.servers import loopback
@@ -94,7 +94,11 @@ def test_a_failing_model_side_gives_the_control_and_no_credit(faulty, control, f
         faulty.fault = None
         assert ids(searcher.search("lamp", "another")) != control
     failed, mended = shop.log_lines(project, "search")
-    assert (failed["fallback"], failed["teams"], failed["hits"]) == ("failed", None, control)
+    assert (failed["fallback"] in ("failed", "busy"), failed["teams"], failed["hits"]) == (
+        True,
+        None,
+        control,
+    )
     assert mended["fallback"] is None
 
 
@@ -155,8 +159,7 @@ def test_documents_that_get_new_sequence_numbers_meanwhile_are_ranked_again_by_i
 
 
 def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, control, monkeypatch):
-    monkeypatch.setattr(gateway, "TIMEOUTS_TO_PAUSE", 1)
-    monkeypatch.setattr(gateway, "PAUSE_SECONDS", 2)
+    monkeypatch.setattr(limits, "FAILURES_TO_PAUSE", 1)
     project, faulty.fault = faulty.project(model_timeout=0.4), slow(3)
     with project.searcher() as searcher:
         assert all(ids(searcher.search("lamp", f"s{number}")) == control for number in range(4))
@@ -171,9 +174,10 @@ def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, c
 
 
 def test_other_searches_go_on_while_one_is_being_scored(faulty, control, monkeypatch):
-    scoring, go_on, hits = threading.Event(), threading.Event(), LocalRanker.best
+    scoring, go_on, score = threading.Event(), threading.Event(), LocalRanker.score
+    monkeypatch.setattr(steps, "LARGE_REPLY_BYTES", 10_000)
     monkeypatch.setattr(
-        LocalRanker, "best", lambda *given: scoring.set() or (go_on.wait(30) and hits(*given))
+        LocalRanker, "score", lambda *given: scoring.set() or (go_on.wait(30) and score(*given))
     )
     with faulty.project().searcher() as searcher, ThreadPoolExecutor() as threads:
         held = threads.submit(searcher.search, "lamp", "someone")

@@ -10,7 +10,7 @@ from opensearchpy import OpenSearch
 
 from esltr.core.errors import ClusterError
 from tests.gateway import shop
-from tests.gateway.shop import HOSTILE, ODD, STARS, Site, headers, ids
+from tests.gateway.shop import HOSTILE, ODD, STARS, Site, headers, ids, without
 
 PAIRS = ("bm25-vs-ltr20", "bm25-vs-ltr1024", "ltr20-vs-ltr1024")
 EXPERIMENT = {
@@ -65,10 +65,6 @@ def sharded(site, scored, tmp_path_factory):
 
 def rescored(bm25, window):
     return sorted(bm25[:window], key=STARS.get, reverse=True) + bm25[window:]
-
-
-def without(mapping, *keys):
-    return {key: value for key, value in mapping.items() if key not in keys}
 
 
 def test_each_ranker_alone_gives_its_own_order(site):
@@ -192,32 +188,31 @@ def test_no_hits_and_odd_text_are_no_failure(site):
     [
         ("sort", {"sort": [{"cost": "desc"}]}, None),
         ("sort", {}, {"sort": "cost:desc"}),
-        ("search_after", {"sort": ["cost"], "search_after": [50]}, None),
-        ("collapse", {"collapse": {"field": "colour"}}, None),
+        ("sort", {"sort": ["cost"], "search_after": [50]}, None),
+        ("search_after", {"sort": ["_score", "cost"], "search_after": [0.3, 50]}, None),
         ("size_0", {"size": 0, "aggs": RICH["aggs"]}, None),
-        ("rescore", {"rescore": {"query": {"rescore_query": {"match": {"title": "oak"}}}}}, None),
-        ("explain", {"explain": True, "size": 1}, None),
-        ("no_ids", {"stored_fields": "_none_"}, None),
-        ("filter_path", {}, {"filter_path": "hits.hits._id"}),
         ("too_deep", {"from": 10_000}, None),
-        ("other", {"nonsense": 1}, None),
+        ("other", {"size": "many"}, None),
     ],
 )
-def test_what_cannot_be_rescored_passes_through_and_is_counted(site, reason, body, params):
-    before, lines = site.counted("passed", reason), len(shop.log_lines(site.project))
+def test_what_cannot_be_ranked_passes_through_and_is_counted(site, reason, body, params):
+    before, lines = site.counted("passed", reason), len(shop.log_lines(site.project, "search"))
     reply = site.post(body, site.sessions["bm25-vs-ltr20"][0], params=params)
     assert without(reply.json(), "took") == without(site.direct(body, params=params), "took")
     assert "X-Esltr-Search" not in reply.headers
-    assert (site.counted("passed", reason), len(shop.log_lines(site.project))) == (before + 1, lines)
+    assert (site.counted("passed", reason), len(shop.log_lines(site.project, "search"))) == (
+        before + 1,
+        lines,
+    )
 
 
 def test_no_session_and_opting_out_get_the_control_and_no_log(site):
-    session, lines = site.sessions["ltr1024"][0], len(shop.log_lines(site.project))
+    session, lines = site.sessions["ltr1024"][0], len(shop.log_lines(site.project, "search"))
     for reply in (site.post(), *(site.post({}, session, more={name: "1"}) for name in ("DNT", "Sec-GPC"))):
         assert without(reply.json(), "took") == without(site.direct(), "took")
     own = requests.get(f"{site.url}/search", {"q": "lamp", "session": session}, headers={"DNT": "1"}).json()
     assert (own["search"], [hit["id"] for hit in own["hits"]]) == (None, ids(site.direct()))
-    assert len(shop.log_lines(site.project)) == lines
+    assert len(shop.log_lines(site.project, "search")) == lines
 
 
 def test_url_parameters_count_as_they_do_on_the_cluster(site):

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from esltr import EsltrError
-from esltr.scoring.templates import SiteQuery, Template
+from esltr.scoring.site import Site
+from esltr.scoring.templates import Template
 
 
 @settings(derandomize=True)
@@ -16,7 +17,7 @@ def test_the_searchers_text_stays_text(text):
 
 
 def test_a_parameter_takes_the_type_of_its_default():
-    site = SiteQuery(Template({}), {"age": 0, "country": "de", "text": "{{keywords}}"})
+    site = Site(Template({}), {"age": 0, "country": "de", "text": "{{keywords}}"})
     assert site.params("q", {"age": "41", "country": ""}) == {
         "age": 41,
         "country": "de",

@@ -10,8 +10,10 @@ from esltr.core.settings import Settings
 
 CONTROL = "bm25"
 """The ranker that every experiment has: the site's own search."""
+SHIPPED = "shipped"
+"""The one group that is left once a ranker serves all traffic."""
 CHECKINS = (5, 10, 20, 30, 40, 50, 60, 90, 120, 150, 180, 210, 240, 300, 360, 420)
-"""The seconds at which a clicked page reports that it is still open."""
+"""The seconds at which a clicked page reports that it is still open. It also does so at 0."""
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=80)]
 type Kind = Literal["single", "interleaved", "aa", "shuffle"]
@@ -39,8 +41,8 @@ class GroupSettings(Settings):
 
     rankers: tuple[str, ...] = Field(min_length=1, max_length=2)
     """One ranker alone, or two interleaved. The same one twice is an A/A test."""
-    weight: float = Field(default=1, gt=0)
-    """The group's share of sessions, relative to the other groups."""
+    weight: float = Field(default=1, ge=0)
+    """The group's share of sessions, relative to the other groups. It may change during a test."""
     shuffle: int | None = Field(default=None, ge=2, le=100)
     """Show this many of one ranker's first hits in random order, to measure position bias."""
     name: Name | None = None
@@ -90,6 +92,8 @@ class ExperimentSettings(Settings):
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         known, labels = [CONTROL, *self.rankers], [group.label for group in self.all_groups]
+        if not any(group.weight for group in self.all_groups):
+            raise ValueError("every group has the weight 0. To take in no session, set `sample` to 0")
         for group in self.all_groups:
             for name in set(group.rankers) - set(known):
                 raise ValueError(f"a group names the ranker '{name}', but there are only {', '.join(known)}")
@@ -126,6 +130,8 @@ class GatewaySettings(Settings):
     """A second port with only the browser's routes: `/events`, `/esltr.js` and `/healthz`."""
     public_search: bool = False
     """Whether `public_port` also has `/search`."""
+    forward: Literal["index", "all"] = "index"
+    """What else the proxy passes to the cluster: reads of the project's index, or every request."""
     workers: int = Field(default=1, ge=1, le=64)
     """The number of processes."""
     fields: tuple[str, ...] = ()
@@ -134,6 +140,8 @@ class GatewaySettings(Settings):
     """The other origins whose pages may call `/events` and `/search`, such as `https://www.example.org`."""
     model_timeout: float = Field(default=1, gt=0)
     """The seconds after which a search gives up on the experiment and gets the site's own results."""
+    model_searches: int = Field(default=64, ge=1)
+    """The most searches that one worker ranks at a time. Any more get the site's own results."""
     search_id_hours: float = Field(24, gt=0, le=8760)
     """For how long a search's id is good for events."""
     max_request_bytes: int = Field(10_000_000, ge=1)

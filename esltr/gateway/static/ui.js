@@ -18,7 +18,7 @@ const to = (query) => `?${new URLSearchParams(query)}`;
 const note = (...content) => el("p", { class: "note" }, ...content);
 
 async function get(path, query = {}) {
-  const reply = await fetch(path + to(query));
+  const reply = await fetch(path + to(query), { headers: { "X-Esltr-Rehearsal": "ui" } });
   const content = await reply.json();
   if (!reply.ok) throw new Error(content.error.reason);
   return content;
@@ -64,7 +64,7 @@ async function showSearch() {
   });
   const renew = el("button", { class: "quiet" }, "New session");
   renew.onclick = () => session(true) && location.reload();
-  const logged = page.search ? "This session's searches and clicks go into the experiment's log." : "This search is outside the experiment.";
+  const logged = page.search ? "Your searches and clicks are logged as a rehearsal." : "This search is outside the experiment.";
   return [
     note(`${page.total.toLocaleString("en")} result${page.total === 1 ? "" : "s"}. ${logged} `, renew),
     el("ol", { "data-esltr-search": page.search }, ...hits),
@@ -114,9 +114,9 @@ async function start() {
   document.querySelector("#to-search").href = to({ q });
   document.querySelector("#to-compare").href = to({ q, a: about.rankers[0], b: about.rankers.at(-1) });
   document.querySelector(comparing ? "#to-compare" : "#to-search").ariaCurrent = "page";
-  form.q.value = q;
+  form.q.defaultValue = q;
   for (const side of comparing ? ["a", "b"] : []) {
-    form[side].append(...about.rankers.map((name) => new Option(name, name, false, name === asked.get(side))));
+    form[side].append(...about.rankers.map((name) => new Option(name, name, name === asked.get(side), name === asked.get(side))));
     form[side].onchange = () => form.submit();
   }
   const rankers = form.querySelector("fieldset");
@@ -126,4 +126,7 @@ async function start() {
   return about.fields.length ? content : [...content, note("To see more than ids, list fields under gateway.fields in esltr.yaml.")];
 }
 
-main.append(...(await start().catch((error) => [el("p", { role: "alert" }, `The search failed: ${error.message}`)])));
+// Back may bring the page as it was left, with the choices that led away from it.
+addEventListener("pageshow", (event) => event.persisted && form.reset());
+main.replaceChildren(...(await start().catch((error) => [el("p", { role: "alert" }, `The search failed: ${error.message}`)])));
+main.ariaBusy = "false";

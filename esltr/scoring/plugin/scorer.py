@@ -7,17 +7,17 @@ import numpy as np
 
 from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
-from esltr.cluster.steps import Steps
 from esltr.core.config import Config
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json, digest
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.local.named import NamedLogger, reports_scores
 from esltr.scoring.loggers import Logger, by_place
 from esltr.scoring.model import PREFIX, Matrix, Model
+from esltr.scoring.named import NamedLogger
 from esltr.scoring.plugin.probe import absent_behaviour
 from esltr.scoring.plugin.store import Store
-from esltr.scoring.rankers import QUERY_WEIGHT, Ranker, Ranking
+from esltr.scoring.plugin.trials import naming_the_feature, try_featureset
+from esltr.scoring.rankers import Ranker, rescorer
 from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params
 
@@ -38,7 +38,7 @@ class PluginScorer(Scorer):
 
     @contextmanager
     def logger(self, features: FeatureSet, tag: str = "") -> Iterator[Logger]:
-        if reports_scores(self.store.cluster.server) and not any(each.needs_plugin for each in features):
+        if self.store.cluster.server.named_scores and not any(each.needs_plugin for each in features):
             yield NamedLogger(features)
             return
         wrapped = features.to_plugin(wrapped=True)
@@ -69,26 +69,53 @@ class PluginScorer(Scorer):
         self.store.delete("model", model)
         self.store.delete("featureset", model)
 
+    def check(self, features: FeatureSet) -> None:
+        try:
+            self.store.cluster.search(self.validation["index"], self.trial_of_rights())
+        except ClusterError as error:
+            if fault := self.missing_right(str(error)):
+                raise InputError(fault) from None
+        with naming_the_feature(features, self.store, **self.validation):
+            try_featureset(features, self.store, **self.validation)
+
+    def trial_of_rights(self) -> Json:
+        """The plugin reads its store as the sender, unless its cache has the model. No cache has this one."""
+        store = {"store": self.store.name} if self.store.name else {}
+        return {"query": {"sltr": {"model": f"{PREFIX}none", "params": {}, **store}}, "size": 1}
+
+    def missing_right(self, failure: str) -> str | None:
+        if "security_exception" not in failure or "indices:data/read/get" not in failure:
+            return None
+        return (
+            "the user lacks the right `read` on the indices .ltrstore*, where the plugin keeps its models. "
+            "Searches with a model fail once it leaves the plugin's cache. Add that right to the user's role"
+        )
+
     def absent_features(self, searches: Searches) -> str:
         return absent_behaviour(self.store, searches)
 
 
 class PluginRanker(Ranker):
-    """Has the cluster score the window in its rescore phase."""
+    """Has the cluster score the window: in its rescore phase where it can, and else as a named query."""
 
     model: Model
 
     def __init__(self, model: Model, window: int, store: str | None):
         self.model, self.window = model, window
         self._names = {"model": model.name} | ({"store": store} if store else {})
+        # In the rescore phase, a name inside a feature would turn up among the hit's `matched_queries`.
+        self.rewrites = not any('"_name"' in feature.text for feature in model.features)
 
-    def rescore(self, params: Params) -> Json:
-        sltr = {**self._names, "params": {name: params[name] for name in self.model.features.params}}
-        weights = {"query_weight": QUERY_WEIGHT, "rescore_query_weight": 1, "score_mode": "total"}
-        return {"window_size": self.window, "query": {"rescore_query": {"sltr": sltr}, **weights}}
+    def sltr(self, params: Params) -> Json:
+        return {
+            "sltr": {**self._names, "params": {name: params[name] for name in self.model.features.params}}
+        }
 
-    def rank(self, body: Json, params: Params, depth: int) -> Steps[Ranking]:
-        return super().rank({**body, "rescore": self.rescore(params)}, params, depth)
+    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
+        return {**body, "rescore": rescorer(self.sltr(params), min(self.window, widest))}
+
+    def queries(self, params: Params) -> list[object]:
+        return [self.sltr(params)]
 
 
 class PluginLogger:

@@ -1,4 +1,4 @@
-"""The local scorer. The workspace has the only copy of each model."""
+"""The local scorer: a stock cluster gives the feature values, and XGBoost scores them in this process."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,10 +7,9 @@ from esltr.cluster.client import Cluster
 from esltr.core.config import Config
 from esltr.core.errors import ClusterError
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.local.named import NamedLogger, reports_scores
-from esltr.scoring.local.ranker import LocalRanker
 from esltr.scoring.loggers import Logger
-from esltr.scoring.model import Model
+from esltr.scoring.model import Matrix, Model
+from esltr.scoring.named import NamedLogger
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params
@@ -20,7 +19,7 @@ class LocalScorer(Scorer):
     name = "local"
 
     def __init__(self, cluster: Cluster, config: Config, example: Params):
-        if not reports_scores(cluster.server):
+        if not cluster.server.named_scores:
             raise ClusterError(
                 f"{cluster.server} cannot report the scores of named queries, which the local scorer needs. "
                 "Use the Learning to Rank plugin, or Elasticsearch 8.8 or OpenSearch 2.13 or later"
@@ -43,6 +42,23 @@ class LocalScorer(Scorer):
 
     def remove(self, model: str) -> None:
         """The workspace has the only copy."""
+
+
+class LocalRanker(Ranker):
+    model: Model
+    rewrites = False
+
+    def __init__(self, model: Model, window: int):
+        self.model, self.window = model, window
+
+    def prepare(self) -> None:
+        self.model.booster.num_features()
+
+    def queries(self, params: Params) -> list[object]:
+        return [feature.query.render(params) for feature in self.model.features]
+
+    def score(self, values: Matrix) -> Matrix:
+        return self.model.score(values)
 
 
 def _refuse_plugin_features(features: FeatureSet) -> None:

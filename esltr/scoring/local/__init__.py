@@ -1,1 +1,0 @@
-"""The local scorer: a stock cluster gives the feature values, and XGBoost scores them in this process."""
