@@ -21,6 +21,7 @@ from esltr.gateway.eventlog import line_of
 from esltr.logs.read import open_log
 from esltr.reports.counting import Scope, count_log
 from esltr.sandbox.searchers import browse
+from esltr.stats.evidence import by_clicks
 from esltr.stats.preference import session_outcomes
 from esltr.stats.scores import Scores
 from esltr.stats.sequence import fewest
@@ -58,7 +59,7 @@ def interleaved(folder, cases, searcher, classic):
     with open_log([file]) as log:
         counts = count_log(log, Scope()).tally
     plain = counts.sessions["sessions"] @ session_outcomes(counts.sessions)
-    return Scores.of(counts.credited), Scores.unweighted(plain)
+    return by_clicks(counts.judged[0]).whole, Scores.unweighted(plain)
 
 
 def for_one_look(scores, searches):

@@ -6,7 +6,6 @@ python scripts/bench_verdict.py --runs 10000
 
 import argparse
 import sys
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -15,8 +14,9 @@ import numpy as np
 from esltr.core.settings.report import ReportSettings
 from esltr.stats import health
 from esltr.stats.counts import HEAVIEST_SESSION, Rows
-from esltr.stats.decision import by_click_through, by_preference
-from esltr.stats.plan import Goal, plan
+from esltr.stats.decision import decision_on
+from esltr.stats.evidence import by_click_through
+from esltr.stats.plan import Target, plan
 from esltr.stats.preference import preferences
 from esltr.stats.rates import Gap, rate
 from esltr.stats.scores import LOSS, TIE, WIN, Scores
@@ -118,20 +118,18 @@ def false_ab_winners(people, runs, a_day=300):
 def false_alarms(runs, a_day=3000):
     """How often six sound groups are ever said to have the wrong sizes."""
     sizes = np.random.default_rng(5).multinomial(a_day, [1 / 6] * 6, (runs, DAYS)).cumsum(axis=1)
-    return np.mean([any(health.wrong_sizes(day.tolist(), [1 / 6] * 6) for day in run) for run in sizes])
+    return np.mean([any(health.wrong_sizes(day, [1 / 6] * 6) for day in run) for run in sizes])
 
 
 def interleaving_power(draft, runs, effect, power, rankers=2):
     """How often the right ranker is the winner at the size that `plan` gives."""
     truth, random = mix(draft, effect), np.random.default_rng(6)
     measured = {"ties": truth.ties, "trials_a_session": truth.trials_a_session}
-    found = plan(Goal(effect, power=power, rankers=rankers), SETTINGS, measured)
+    found = plan(Target(effect, power=power, rankers=rankers), SETTINGS, measured)
     need, alpha = found.interleaving, SETTINGS.alpha / found.interleaving.comparisons
     sizes = random.binomial(need.sessions_a_group, found.traffic.credited, runs)
     tests = (replace(truth, counts=counts) for counts in random.multinomial(sizes, truth.counts))
-    return np.mean(
-        [by_preference("a", "b", "", each, alpha, SETTINGS.margin).winner == "a" for each in tests]
-    )
+    return np.mean([each.delta > 0 and each.refute(0, alpha) for each in tests])
 
 
 def ab_power(people, runs, lift, power):
@@ -142,7 +140,7 @@ def ab_power(people, runs, lift, power):
         "trials_a_search": rate(*sample).effective / searches.sum(),
     }
     sessions = plan(
-        Goal(lift=lift, power=power), SETTINGS, {**traffic, "click_through": 0.35}
+        Target(lift=lift, power=power), SETTINGS, {**traffic, "click_through": 0.35}
     ).ab.sessions_a_group
     runs = [
         [people.clicks(random, sessions, share) for share in (0.35, 0.35 * (1 + lift))] for _ in range(runs)
@@ -153,11 +151,14 @@ def ab_power(people, runs, lift, power):
 def _ab(groups):
     saw_a, saw_b = (
         Rows(
-            defaultdict(lambda ones=ones: 0 * ones, {"1st": clicked, "searches": searches, "sessions": ones})
+            {"clicked": clicked, "searches": searches, "sessions": ones, "day": ones, "period": ones}
+            | {"query": np.arange(len(ones))}
         )
         for clicked, searches, ones in groups
     )
-    return by_click_through("a", "b", "", saw_a, saw_b, SETTINGS.alpha, SETTINGS.click_margin, None)
+    return decision_on(
+        "a", "b", "click-through", by_click_through(saw_a, saw_b), SETTINGS.alpha, SETTINGS.click_margin
+    )
 
 
 def figures(runs):

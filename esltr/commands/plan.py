@@ -12,7 +12,7 @@ from esltr.core.settings.labels import LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.read import log_files, open_log
 from esltr.reports.counting import Scope, count_log
-from esltr.stats.plan import Goal, Plan
+from esltr.stats.plan import Plan, Target
 from esltr.stats.plan import plan as plan_test
 
 
@@ -34,7 +34,7 @@ def plan(
     if logs:
         with open_clicks(project, logs, Path(), project.workspace.root) as log:
             counted = count_log(log, scope)
-    return plan_test(Goal(effect, lift, power, rankers), scope.settings, traffic, counted, scope.config)
+    return plan_test(Target(effect, lift, power, rankers), scope.settings, traffic, counted, scope.config)
 
 
 def plan_files(
@@ -53,4 +53,4 @@ def plan_files(
     if logs := as_list(logs):
         with open_log(logs, format) as log:
             counted = count_log(log, scope)
-    return plan_test(Goal(effect, lift, power, rankers), scope.settings, traffic, counted)
+    return plan_test(Target(effect, lift, power, rankers), scope.settings, traffic, counted)

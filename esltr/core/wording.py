@@ -27,6 +27,12 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
 
 
+def amount(value: float, sign: str = "") -> str:
+    """A sum of money in the log's own currency, to at least three digits."""
+    decimals = 0 if abs(value) >= 1000 else 2 if abs(value) >= 1 or not value else 3
+    return f"{value:{sign}z,.{decimals}f}"
+
+
 def points(value: float) -> str:
     """A difference of two shares, in percentage points."""
     return f"{100 * value:+z.1f}"

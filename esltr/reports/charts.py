@@ -1,18 +1,22 @@
 """The geometry of the charts. Places are percentages, so a chart fits any width and text keeps its size."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from itertools import groupby
 
 from esltr.core.wording import score
 from esltr.reports.dwell import Survival
+from esltr.stats.days import full_days
+from esltr.stats.engagement import DailyRate
 from esltr.stats.preference import Day, Preference
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 """Okabe and Ito's, which stay apart under each kind of colour blindness."""
 CONTROL_COLOUR = "#4d5663"
 DASHES = ("none", "7 4", "2 3", "9 3 2 3")
+FEWEST_A_DAY = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Axis:
 
     @classmethod
     def of_shares(cls, values: Iterable[float], centre: float | None = None) -> Axis:
-        """Round percentages that hold these values, evenly about the `centre` if there is one."""
+        """Make an axis of round percentages that holds these values, evenly about the `centre` if given."""
         held = list(values) or [0, 1]
         low, high = min(held), max(held)
         reach = max(abs(low - centre), abs(high - centre)) if centre is not None else 0
@@ -44,11 +48,21 @@ class Axis:
             ticks = [step * at for at in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
         return cls(ticks[0], ticks[-1], [(tick, f"{round(100 * tick, 4):g}%") for tick in ticks])
 
+    @classmethod
+    def of_amounts(cls, values: Iterable[float]) -> Axis:
+        """Make an axis of round sums that holds these values."""
+        held = list(values)
+        unit = 10 ** math.ceil(math.log10(max(held) or 1))
+        shares = cls.of_shares(value / unit for value in held)
+        ticks = [(tick * unit, f"{tick * unit:,.10g}") for tick, _ in shares.ticks]
+        return cls(shares.low * unit, shares.high * unit, ticks)
+
     def at(self, value: float) -> float:
+        """Return a value's place, in per cent from the left."""
         return round(100 * min(1, max(0, (value - self.low) / (self.high - self.low))), 2)
 
     def down(self, value: float) -> float:
-        """From the top."""
+        """Return a value's place, in per cent from the top."""
         return round(100 - self.at(value), 2)
 
 
@@ -93,28 +107,62 @@ def pens_for(rankers: Iterable[str], control: str | None) -> dict[str, Pen]:
     return pens | {control: Pen()} if control else pens
 
 
-def daily_plot(days: Sequence[Day], unit: str, a: Pen, b: Pen) -> Plot | None:
-    known: dict[int, Preference] = {
-        day.day.toordinal(): getattr(day, unit) for day in days if day.per_session.units
-    }
-    if len(known) < 2:
+def drawn_days(sizes: Mapping[date, int]) -> dict[date, int]:
+    """Return the place of each day that has enough to be drawn. A gap of any length takes one place."""
+    places: dict[date, int] = {}
+    for day in full_days({day: size for day, size in sizes.items() if size >= FEWEST_A_DAY}):
+        places[day] = max(places.values(), default=0) + (1 if day - timedelta(1) in places else 2)
+    return places if len(places) > 1 else {}
+
+
+def shown_days(days: Sequence[Day]) -> list[Day]:
+    """Return the days of an interleaved group that its charts show."""
+    places = drawn_days({day.day: day.per_session.units for day in days})
+    return [day for day in days if day.day in places]
+
+
+def daily_plot(days: Sequence[Day], unit: str, a: Pen, b: Pen) -> Plot:
+    """Plot the score of `b` on the `shown_days`."""
+    places = drawn_days({day.day: day.per_session.units for day in days})
+    points = {}
+    for day in shown_days(days):
+        found: Preference = getattr(day, unit)
+        dot = None if not found.delta else a if found.delta > 0 else b
+        points[places[day.day]] = score(found.delta), score(found.high), score(found.low), dot
+    every = [each for day in shown_days(days) for each in (day.per_session, day.per_search)]
+    y = Axis.of_shares((score(end) for each in every for end in (each.low, each.high)), 0.5)
+    return Plot(_day_axis(places), y, _lines(Pen(), points))
+
+
+def click_through_plot(groups: Sequence[Sequence[DailyRate]], pens: Sequence[Pen]) -> Plot | None:
+    """Plot each group's daily click-through. A group's own thin days are gaps in its line."""
+    own = [drawn_days({each.day: each.of for each in days}) for days in groups]
+    if not (places := drawn_days({day: FEWEST_A_DAY for days in own for day in days})):
         return None
-    first, last = min(known), max(known)
-    marked = (date.fromordinal(day) for day in range(first, last + 1, math.ceil((last - first) / 4)))
-    every = [each for day in days if day.per_session.units for each in (day.per_session, day.per_search)]
-    line = Line(
-        Pen(),
-        list(known),
-        [score(each.delta) for each in known.values()],
-        [score(each.high) for each in known.values()],
-        [score(each.low) for each in known.values()],
-        [None if not each.delta else a if each.delta > 0 else b for each in known.values()],
-    )
+    lines = []
+    for days, drawn, pen in zip(groups, own, pens, strict=True):
+        kept = (each for each in days if each.day in drawn and each.day in places)
+        lines += _lines(pen, {places[each.day]: (each.value, each.low, each.high, pen) for each in kept})
     return Plot(
-        Axis(first - 0.4, last + 0.4, [(day.toordinal(), f"{day.day} {day:%b}") for day in marked]),
-        Axis.of_shares((score(end) for each in every for end in (each.low, each.high)), 0.5),
-        [line],
+        _day_axis(places), Axis.of_shares(y for line in lines for y in (*line.lows, *line.highs)), lines
     )
+
+
+def _day_axis(places: Mapping[date, int]) -> Axis:
+    first, last = min(places.values()), max(places.values())
+    ticks: list[tuple[float, str]] = []
+    for day, place in places.items():
+        if not ticks or place - ticks[-1][0] >= (last - first) / 4:
+            ticks.append((place, f"{day.day} {day:%b}"))
+    return Axis(first - 0.4, last + 0.4, ticks)
+
+
+def _lines(pen: Pen, points: Mapping[int, tuple[float, float, float, Pen | None]]) -> list[Line]:
+    """Join the points at neighbouring places. Each has its value, its interval and its dot."""
+    runs = (
+        [place for _, place in run] for _, run in groupby(enumerate(points), lambda each: each[1] - each[0])
+    )
+    return [Line(pen, run, *zip(*(points[place] for place in run), strict=True)) for run in runs]
 
 
 def dwell_plot(curves: Sequence[Survival], pens: Sequence[Pen]) -> Plot:

@@ -10,8 +10,9 @@ from esltr.core.progress import task
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.searchlog import SearchLog
-from esltr.reports import tally
+from esltr.reports import facts
 from esltr.reports.design import design_of
+from esltr.reports.tally import tally
 from esltr.stats.counts import Counted
 
 LATEST = "latest"
@@ -33,32 +34,38 @@ class Scope:
 
 def count_log(log: SearchLog, scope: Scope) -> Counted:
     with task("Counting searches"):
-        tally.read_facts(log, scope.settings)
-        experiments = _chosen(tally.experiments_in(log.db), log.experiments, scope)
-        described = [each for each in log.experiments if each["experiment"] in experiments]
-        seen = tally.choose(log, list(experiments))
+        facts.read_facts(log, scope.settings)
+        experiments = _chosen(facts.experiments_in(log.db), log.experiments, scope)
+        periods = [each for each in log.periods if each["experiment"] in experiments]
+        seen = facts.choose(log, list(experiments))
         if len({name for each in seen for name in each}) > MOST_GROUPS:
             raise InputError(
                 f"the log has over {MOST_GROUPS} groups and teams. Those columns should hold names, not ids"
             )
-        design = design_of(seen, described, scope.config, scope.settings.control, log.shuffle_groups)
-        counts = tally.tally(log, design, scope.settings, scope.now)
-    return Counted(design, counts, experiments, list(dict.fromkeys(str(each["name"]) for each in described)))
+        design = design_of(seen, periods, scope.config, scope.settings.control, log.shuffle_groups)
+        log.remove("no group", "searches", sum(seen[kind] for kind in seen if kind not in design.arm_of))
+        counts = tally(log, design, list(experiments), scope.settings, scope.now)
+    return Counted(design, counts, experiments, list(dict.fromkeys(str(each["name"]) for each in periods)))
 
 
 def _chosen(
     searches: dict[str | None, int], described: Sequence[Json], scope: Scope
 ) -> dict[str | None, int]:
+    """Return those of the experiments' counts of `searches` that the scope asks for."""
     if not searches:
         return {each["experiment"]: 0 for each in described[-1:]}
+    names = {each["experiment"]: each["name"] for each in described}
+    # A ranker that was shipped to everybody is logged as an experiment of one group, but is no test.
+    shipped = {
+        each["experiment"] for each in described if [len(g["rankers"]) for g in each["groups"] or ()] == [1]
+    }
+    tests = {key: count for key, count in searches.items() if key not in shipped} or searches
     if scope.experiment == LATEST:
-        return dict([*searches.items()][-1:])
-    wanted, names = (
-        scope.experiment or scope.usual_name,
-        {each["experiment"]: each["name"] for each in described},
-    )
-    chosen = {key: count for key, count in searches.items() if wanted and wanted in (key, names.get(key))}
+        return dict([*tests.items()][-1:])
+    wanted = scope.experiment or scope.usual_name
+    among = searches if scope.experiment else tests
+    chosen = {key: count for key, count in among.items() if wanted and wanted in (key, names.get(key))}
     if scope.experiment and not chosen:
         known = ", ".join(f"{key} ({names.get(key)})" for key in searches if key) or "none that it names"
         raise InputError(f"the log has no searches of the experiment '{wanted}'. It has {known}")
-    return chosen or searches
+    return chosen or tests

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL, ExperimentSettings
-from esltr.stats.counts import Arm, Design, Seen
+from esltr.stats.counts import Arm, Design, Period, Seen
 
 NO_GROUP = "(no group)"
 USUAL_CONTROLS = (CONTROL, "control", "baseline")
@@ -19,39 +20,54 @@ def design_of(
     control: str | None,
     shuffled: Iterable[str] = (),
 ) -> Design:
-    """`descriptions` are the gateway's, oldest first. `config` stands in if there are none."""
+    """`descriptions` are the gateway's, one for each period, oldest first. Without any, `config` stands in.
+
+    Where other searches have a group or teams, those with neither were outside the test.
+    """
     by_group = defaultdict[str | None, list[Seen]](list)
     for each in seen:
         by_group[each[0]].append(each)
-    declared = {arm.name: arm for arm in _declared(descriptions, config, set(by_group))}
+    if len(by_group) > 1 and not any(team for each in by_group.get(None, ()) for team in each[1:]):
+        by_group.pop(None, None)
+    descriptions = descriptions or _described(config, set(by_group))
+    declared = {group["name"]: _arm(group) for each in descriptions for group in each.get("groups") or ()}
     order = [name for each in descriptions[::-1] for name in each.get("ranker_order") or ()]
     order += [CONTROL, *config.rankers] if config else []
     found: dict[Seen, Arm] = {}
     for group in sorted(by_group, key=str):
-        found |= _arms(group, by_group[group], declared.get(group or ""), order, group in set(shuffled))
+        found |= _arms(group, by_group[group], declared.get(group), order, group in set(shuffled))
     logged = sorted(found.values(), key=lambda arm: _place(arm, order))
     arms = list(dict.fromkeys([*declared.values(), *logged]))
     models = {name: model for each in descriptions for name, model in (each.get("models") or {}).items()}
-    return Design(arms, {key: arms.index(arm) for key, arm in found.items()}, _control(arms, control), models)
+    arm_of = {key: arms.index(arm) for key, arm in found.items()}
+    return Design(arms, arm_of, _control(arms, control), _periods(descriptions), models)
 
 
-def _declared(
-    descriptions: Sequence[Json], config: ExperimentSettings | None, logged: set[str | None]
-) -> list[Arm]:
-    groups = [
-        (group["name"], group["kind"], group["rankers"], group["weight"])
-        for each in descriptions
-        for group in each.get("groups") or ()
-    ]
-    if config and logged and not descriptions:
-        # A log from elsewhere follows the config only if it has the config's groups.
-        labels = {group.label for group in config.all_groups}
-        if logged == labels or (config.groups and logged <= labels):
-            groups = [(group.label, group.kind, group.rankers, group.weight) for group in config.all_groups]
-    return [
-        Arm(name, kind, (rankers[0], f"{rankers[0]}'") if kind == "aa" else tuple(rankers), weight)
-        for name, kind, rankers, weight in groups
-    ]
+def _described(config: ExperimentSettings | None, logged: set[str | None]) -> list[Json]:
+    """Describe a log from elsewhere as the gateway would, if it has the config's groups."""
+    groups = config.all_groups if config and logged else ()
+    labels = {group.label for group in groups}
+    if not config or not groups or not (logged == labels or (config.groups and logged <= labels)):
+        return []
+    return [{"groups": [{**dict(group), "name": group.label, "kind": group.kind} for group in groups]}]
+
+
+def _arm(group: Json) -> Arm:
+    first, kind = group["rankers"][0], group["kind"]
+    return Arm(group["name"], kind, (first, f"{first}'") if kind == "aa" else tuple(group["rankers"]))
+
+
+def _periods(descriptions: Sequence[Json]) -> list[Period]:
+    periods: list[Period] = []
+    for each in descriptions or [{}]:
+        start = (
+            datetime.fromisoformat(each["time"]).replace(tzinfo=None) if periods and each["time"] else None
+        )
+        if start or not periods:
+            periods.append(
+                Period(start, {group["name"]: group["weight"] for group in each.get("groups") or ()})
+            )
+    return periods
 
 
 def _arms(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from esltr.core.settings.experiment import CHECKINS
 from esltr.logs.database import Database
-from esltr.reports.tally import fetch_rows
+from esltr.reports.sessions import fetch_rows
 from esltr.stats.counts import Rows
 from esltr.stats.rates import rate
 
@@ -33,7 +33,7 @@ class Survival:
 
 
 def tally_visits(db: Database) -> Rows:
-    """A finished session's visits that reached each check-in, by `arm` and `team` (1 for `a`, -1 for `b`)."""
+    """Count each finished session's visits that reached each check-in, by `arm` and `team` (1 is `a`)."""
     reached = ", ".join(f'count(*) FILTER (seconds >= {due})::INTEGER AS "{due}"' for due in (0, *CHECKINS))
     db.execute(f"""CREATE TABLE visit_patterns AS
         SELECT *, count(*) AS sessions FROM (
@@ -46,7 +46,7 @@ def tally_visits(db: Database) -> Rows:
 
 
 def schedule(visits: Rows) -> list[int]:
-    """Without the check-in at 5 s if the log shows no sign of it, as with a tracker that starts at 10 s."""
+    """Return the seconds of the check-ins. That at 5 s is left out if the tracker seems to start at 10 s."""
     first, second = (visits.total(str(due)) for due in CHECKINS[:2])
     return list(CHECKINS[1:] if first == second < visits.total("0") else CHECKINS)
 

@@ -2,22 +2,47 @@
 
 from collections.abc import Iterator, Sequence
 
-from esltr.core.wording import listed, plural
-from esltr.reports.results import Comparison, Group
-from esltr.stats.counts import POSITIONS, Counted
+from esltr.core.settings.report import CLICKS
+from esltr.core.wording import listed, percent, plural
+from esltr.reports.results import Comparison, Group, ReportResult
+from esltr.stats.counts import Counted
+from esltr.stats.days import WEEK
 from esltr.stats.verdict import Verdict
 
 FEW_SESSIONS = 30
-WEEK = 7
+MOST_LISTED = 4
 
 
-def notes(test: Counted, groups: list[Group], comparisons: list[Comparison], found: Verdict) -> list[str]:
+def notes(test: Counted, report: ReportResult) -> list[str]:
+    if not report.searches:
+        return [*_unseen(report)]
+    groups, comparisons, found = report.groups, report.comparisons, report.verdict
     cautions, missing = _cautions(test, groups, found), _missing(test, groups, comparisons)
-    return [*_won_by_weight(comparisons, found), *cautions, *missing]
+    return [*_won_by_weight(comparisons, found), *_unseen(report), *cautions, *missing]
+
+
+def _unseen(report: ReportResult) -> Iterator[str]:
+    """Say which of the site's searches the verdict does not rest on."""
+    if bypassed := report.bypassed:
+        reasons = [f"{reason} ({count:,})" for reason, count in bypassed.reasons.items()][:MOST_LISTED]
+        yield (
+            f"{percent(bypassed.share)} of the site's searches bypassed the test, "
+            f"and the verdict says nothing of them: {'; '.join(reasons)}."
+        )
+    for each in report.left_out[:MOST_LISTED]:
+        start, end = (f"{moment.day} {moment:%B %H:%M}" for moment in (each.start, each.end))
+        what = (
+            f"{each.groups[0]} had almost no clicks, as if they were not tracked"
+            if each.cause == "untracked"
+            else "one side was favoured far more than at other times, as if by a robot or a fault"
+        )
+        yield f"From {start} to {end} UTC, {what}. Those hours are left out of {listed(each.groups)}."
+    if more := report.left_out[MOST_LISTED:]:
+        yield f"That also holds for {plural(len(more), 'later stretch')} of hours."
 
 
 def _won_by_weight(comparisons: Sequence[Comparison], found: Verdict) -> Iterator[str]:
-    weighted = {each.group for each in found.decisions if each.weighted}
+    weighted = {each.group for each in found.decisions if each.weighted and each.goal == CLICKS}
     for each in comparisons:
         wins = {each.a: each.per_session.wins_a, each.b: each.per_session.wins_b}
         if each.winner and each.group in weighted and wins[each.winner] < max(wins.values()):
@@ -30,11 +55,6 @@ def _won_by_weight(comparisons: Sequence[Comparison], found: Verdict) -> Iterato
 
 def _cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iterator[str]:
     counts = counted.tally
-    for group in groups:
-        clicked = group.engagement and group.engagement.click_through
-        gap = clicked.over_control if clicked and found.state == "preferred" else None
-        if gap and gap.high < 0 and group.rankers == (found.ranker,):
-            yield f"Shown alone, {found.ranker} has a lower click-through than the control. Find out why."
     control = counted.design.control
     met = {name for each in found.decisions if control in (each.a, each.b) for name in (each.a, each.b)}
     rankers = dict.fromkeys(
@@ -44,6 +64,8 @@ def _cautions(counted: Counted, groups: Sequence[Group], found: Verdict) -> Iter
         yield f"The verdict does not compare {listed(apart, 'or')} with {control}: no group interleaves them."
     if counts.span and (counted.days or 0) < WEEK - 1 and not counts.simulated:
         yield "The log covers less than a week, and searchers on other days may differ."
+    if (periods := len(counted.design.periods)) > 1:
+        yield f"The weights or the sample changed, which makes {periods} periods. Groups meet within each."
     if unfinished := counts.sessions.where(finished=False).sessions:
         yield f"The verdict and the dwell leave out {plural(unfinished, 'session')} that may not be over."
     if counts.straddling:
@@ -63,7 +85,7 @@ def _missing(counted: Counted, groups: Sequence[Group], comparisons: Sequence[Co
     unclicked = [
         group.name
         for at, group in enumerate(groups)
-        if group.searches and not any(sessions.where(arm=at).total(position) for position in POSITIONS)
+        if group.searches and not sessions.where(arm=at).total("clicked")
     ]
     lacking = {
         "No searches in {}.": [group.name for group in groups if not group.searches],

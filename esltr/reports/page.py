@@ -8,7 +8,7 @@ from esltr.core import wording
 from esltr.core.files import write_text
 from esltr.reports import charts
 from esltr.reports.results import ReportResult
-from esltr.stats.preference import RESAMPLES
+from esltr.stats.preference import RESAMPLES, DaysWon
 
 
 def write_page(output: Path, template: str, **values: object) -> None:
@@ -22,7 +22,7 @@ def write_page(output: Path, template: str, **values: object) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= vars(wording) | {"number": "{:,}".format, "day": "{0.day} {0:%B %Y}".format}
-    pages.globals |= {"charts": charts, "Axis": charts.Axis, **values}
+    pages.globals |= {"charts": charts, "Axis": charts.Axis, "DaysWon": DaysWon, **values}
     write_text(output, pages.get_template(template).render())
 
 

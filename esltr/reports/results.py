@@ -11,7 +11,9 @@ from esltr.logs.searchlog import Removal
 from esltr.reports import details, dwell
 from esltr.stats import health
 from esltr.stats.engagement import Engagement
+from esltr.stats.latency import Latency
 from esltr.stats.preference import Day, DaysWon, Preference
+from esltr.stats.sales import Sales, TeamSales
 from esltr.stats.verdict import Verdict
 
 
@@ -28,6 +30,8 @@ class Group:
     engagement: Engagement | None
     """For a group with one ranker, as is `dwell`."""
     dwell: dwell.Survival | None
+    sales: Sales | None
+    """None where the log has no conversions."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,29 @@ class Comparison:
     """By team."""
     best_for_a: list[details.QueryScore]
     best_for_b: list[details.QueryScore]
+    sales: list[TeamSales]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Hours whose sessions are in no figure, because clicks were `untracked` or `unusual`."""
+
+    cause: str
+    groups: list[str]
+    """Untracked clicks are those of the first."""
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True)
+class Bypassed:
+    """The site's searches that the gateway passed on without entering them in the test."""
+
+    searches: int
+    share: float
+    """Of all the searches that came to the gateway during the experiment."""
+    reasons: dict[str, int]
+    """The commonest first."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +83,7 @@ class ReportResult:
     output: Path
     verdict: Verdict
     simulated: bool
-    """Whether `esltr simulate` made some of the searches."""
+    """Whether the searches are rehearsals, which count only in a log that has nothing else."""
     experiment: str | None
     control: str | None
     control_group: str | None
@@ -70,8 +97,13 @@ class ReportResult:
     comparisons: list[Comparison]
     groups: list[Group]
     health: list[health.Check]
-    latency: list[details.Latency]
+    latency: list[Latency]
     removed: list[Removal]
+    left_out: list[LeftOut]
+    bypassed: Bypassed | None
+    """None if the log records none."""
+    conversions: dict[str, int]
+    """How many there are of each type."""
     notes: list[str]
     """What is missing, and what else a reader should weigh."""
     settings: ReportSettings

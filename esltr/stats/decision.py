@@ -1,20 +1,20 @@
 """One pair of rankers: one is preferred, they are alike, or it is too early to say."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
-from esltr.core.settings.report import ReportSettings
-from esltr.stats import sequence
-from esltr.stats.counts import Counted, Rows
-from esltr.stats.engagement import click_through
-from esltr.stats.scores import Scores
+from esltr.core.settings.report import CLICKS, ReportSettings
+from esltr.stats import evidence
+from esltr.stats.counts import HEAVIEST_SESSION, Counted, Rows
+from esltr.stats.evidence import Evidence
+from esltr.stats.sequence import growth_until
 
 FEWEST_TO_PROJECT = 10
-FEWEST_FOR_NORMAL = 30
-"""A normal sequence waits for so many searches with a click and so many without, in each group."""
+
+type Basis = Literal["preference", "click-through", "per session"]
+"""Interleaving; two groups' clicks; or two groups' shares of the goal, with the groups made equal in size."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,20 @@ class Decision:
     b: str
     group: str
     """For an A/B test, that of `b`."""
-    basis: Literal["preference", "click-through"]
+    basis: Basis
     sessions: int
-    """Finished ones: with a credited click, or for an A/B test in both groups."""
+    """The finished ones with a credit or a conversion. For click-through, all those of both groups."""
     delta: float | None
     """Positive favours `a`."""
     low: float
     high: float
     """With `low`, the confidence sequence as it stands now."""
     margin: float
+    goal: str = CLICKS
     weighted: bool = False
-    """Whether the clicks had the gateway's weights. If not, `delta` is the preference per session."""
+    """Whether the places had the gateway's weights. If not, `delta` for clicks is that per session."""
+    carried_by: str | None = None
+    """If open: the query without which a lead that is otherwise sure would not be."""
     more_sessions: int | None = None
     """If open: how many more would settle it, should `delta` stay as it is."""
     more_days: float | None = None
@@ -54,62 +57,70 @@ class Decision:
     def open(self) -> bool:
         return not (self.winner or self.within_margin)
 
+    @property
+    def growth(self) -> float | None:
+        """If open: how many times the sessions so far would settle it."""
+        return self.more_sessions and 1 + self.more_sessions / self.sessions
 
-def decide(test: Counted, settings: ReportSettings) -> list[Decision]:
-    """Compare the rankers by interleaving where the test has it, and otherwise by click-through."""
-    arms, base, decisions = test.design.arms, test.design.control_arm, []
-    pairs = [at for at, arm in enumerate(arms) if arm.kind == "interleaved" and arm.is_pair]
-    for at in pairs:
-        scores, (a, b) = Scores.of(test.tally.credited.where(arm=at, finished=True)), arms[at].rankers
+
+def decide(test: Counted, settings: ReportSettings, query_text: Callable[[int], str] = str) -> list[Decision]:
+    """Compare the rankers on the goal: by interleaving if the test has it, and else group by group."""
+    decisions, pairs = [], list(comparisons(test, settings.goal))
+    for at, (a, b), basis, found in pairs:
         alpha = settings.alpha / len(pairs)
-        decisions.append(by_preference(a, b, arms[at].name, scores, alpha, settings.margin, test.days))
-    if pairs or base is None:
-        return decisions
-    rivals = [at for at, arm in enumerate(arms) if arm.kind == "single" and arm.rankers != arms[base].rankers]
-    for at in rivals:
-        control, rival = (test.tally.sessions.where(arm=each, finished=True) for each in (base, at))
-        a, b, alpha = arms[base].rankers[0], arms[at].rankers[0], settings.alpha / len(rivals)
-        found = by_click_through(a, b, arms[at].name, control, rival, alpha, settings.click_margin, test.days)
-        decisions.append(found)
+        margin = settings.click_margin if basis == "click-through" else settings.margin
+        decision = decision_on(a, b, basis, found, alpha, margin, test.days)
+        query, weights = found.carried_by(alpha), test.tally.judged[at]["weight"]
+        decisions.append(
+            replace(
+                decision,
+                group=test.design.arms[at].name,
+                goal=settings.goal,
+                weighted=bool((weights % HEAVIEST_SESSION).any()),
+                carried_by=query_text(query) if query is not None and decision.open else None,
+            )
+        )
     return decisions
 
 
-def by_preference(
-    a: str, b: str, group: str, scores: Scores, alpha: float, margin: float, days: float | None = None
+def comparisons(test: Counted, goal: str) -> Iterator[tuple[int, tuple[str, ...], Basis, Evidence]]:
+    """Yield the arm, the two rankers, the basis and the evidence of each comparison."""
+    arms, judged, base = test.design.arms, test.tally.judged, test.design.control_arm
+    if goal != CLICKS and not any("goal" in rows and rows["goal"].any() for rows in judged):
+        return
+    for at in (pairs := test.design.of_kind("interleaved")):
+        yield at, arms[at].rankers, "preference", interleaved(judged[at], goal)
+    if pairs or base is None:
+        return
+    for at in test.design.of_kind("single"):
+        if arms[at].rankers == arms[base].rankers:
+            continue
+        rankers = *arms[base].rankers, *arms[at].rankers
+        if goal == CLICKS:
+            yield at, rankers, "click-through", evidence.by_click_through(judged[base], judged[at])
+        else:
+            yield at, rankers, "per session", evidence.by_group(judged[base], judged[at], "goal")
+
+
+def interleaved(rows: Rows, goal: str) -> Evidence:
+    """Return an interleaved group's evidence on the goal."""
+    return (
+        evidence.by_clicks(rows) if goal == CLICKS else evidence.by_team(rows, rows["goal_a"], rows["goal_b"])
+    )
+
+
+def decision_on(
+    a: str, b: str, basis: Basis, found: Evidence, alpha: float, margin: float, days: float | None = None
 ) -> Decision:
-    """Decide from the interleaved sessions that finished in so many `days`."""
-    delta, (low, high) = scores.delta, scores.interval(alpha)
+    """Decide from the evidence that came in so many `days`, and say how much longer an open one will take."""
 
-    def settled(size: float) -> bool:
-        refuted = partial(scores.scaled_to(size).refute, alpha=alpha)
-        return refuted(0) or (abs(delta or 0) < margin and refuted(-margin) and refuted(margin))
+    def settled(growth: float) -> bool:
+        won = any(found.beyond(0, side, alpha, growth) for side in (1, -1))
+        return won or all(found.beyond(-side * margin, side, alpha, growth) for side in (1, -1))
 
-    found = Decision(a, b, group, "preference", scores.sessions, delta, low, high, margin, scores.weighted)
-    return _with_time_left(found, settled, days)
-
-
-def by_click_through(
-    a: str, b: str, group: str, saw_a: Rows, saw_b: Rows, alpha: float, margin: float, days: float | None
-) -> Decision:
-    """Decide from two groups' rates. This rests on the central limit theorem, where the other is exact."""
-    one, other, sessions = click_through(saw_a), click_through(saw_b), saw_a.sessions + saw_b.sessions
-    delta = one.value - other.value if one and other else None
-    if not (one and other and delta is not None) or any(
-        each.effective * min(each.value, 1 - each.value) < FEWEST_FOR_NORMAL for each in (one, other)
-    ):
-        return Decision(a, b, group, "click-through", sessions, delta, -1, 1, margin)
-    error = math.hypot(one.error, other.error)
-
-    def half_width(size: float) -> float:
-        return sequence.half_width(error * math.sqrt(sessions / size), size, alpha)
-
-    low, high = delta - half_width(sessions), delta + half_width(sessions)
-    found = Decision(a, b, group, "click-through", sessions, delta, low, high, margin)
-    return _with_time_left(found, lambda size: half_width(size) < max(abs(delta), margin - abs(delta)), days)
-
-
-def _with_time_left(found: Decision, settled: Callable[[float], bool], days: float | None) -> Decision:
-    if not found.open or found.sessions < FEWEST_TO_PROJECT:
-        return found
-    more = max(1, math.ceil(sequence.fewest(settled, found.sessions)) - found.sessions)
-    return replace(found, more_sessions=more, more_days=days and more / found.sessions * days)
+    sessions = round(found.whole.sessions)
+    decision = Decision(a, b, "", basis, sessions, found.whole.delta, *found.interval(alpha), margin)
+    if not decision.open or sessions < FEWEST_TO_PROJECT or not (growth := growth_until(settled)):
+        return decision
+    more = max(1, math.ceil((growth - 1) * sessions))
+    return replace(decision, more_sessions=more, more_days=days and more / sessions * days)

@@ -4,19 +4,21 @@ To add a check, write a function like those below and list it in `CHECKS`. The s
 verdict's kind of test, so running the report every day does not make false alarms likelier.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from esltr.core.settings.report import ReportSettings
-from esltr.stats.counts import Counted
-from esltr.stats.preference import session_outcomes
-from esltr.stats.scores import Scores
+from esltr.stats.counts import Arm, Column, Counted
 from esltr.stats.sequence import refutes
 
 ALPHA = 0.001
 """The chance that a statistical check ever fails on a sound test."""
 FEWEST_FAULTS = 5
 """A share above its limit fails a check only if it stands for at least this many events."""
+LEAST_CLICKS = 0.1
+"""A group needs this share of the others' rate of clicks. Where nobody clicks, the rate to reach is 1%."""
 
 type Finding = tuple[bool | None, str]
 """Whether a check passed, and a sentence on what it found."""
@@ -43,74 +45,129 @@ def one_experiment(test: Counted, _: ReportSettings) -> Finding:
 
 
 def group_sizes(test: Counted, _: ReportSettings) -> Finding:
-    arms, tally = test.design.arms, test.tally
-    sizes = [tally.sessions.where(arm=at).sessions + each.robots for at, each in enumerate(tally.totals)]
+    """Each period is checked against its own weights.
+
+    A robot may be spread over the groups or be in one alone, so the sizes may fit with robots or without.
+    """
+    arms, periods = test.design.arms, test.design.periods
     if len(test.experiments) > 1:
         return None, "It takes one experiment."
-    if len(arms) < 2 or not (total := sum(sizes)):
+    if len(arms) < 2 or not test.tally.assigned.sessions:
         return None, "It takes sessions in an experiment with two groups or more."
-    if not all(weights := [arm.weight or 0 for arm in arms]):
+    if not all(any(arm.name in period.weights for period in periods) for arm in arms):
         return None, "The groups' weights are not known. Give them in experiment.groups."
-    shares = [weight / sum(weights) for weight in weights]
-    if not (wrong := wrong_sizes(sizes, shares)):
-        return True, f"All {len(arms)} groups have the share of sessions that their weights give."
-    worst = max(wrong, key=lambda at: abs(sizes[at] / total - shares[at]) / shares[at] ** 0.5)
-    return False, (
-        f"{arms[worst].name} has {sizes[worst] / total:.1%} of the sessions, where its weight gives "
-        f"{shares[worst]:.1%}. Look for a lost log file, or for a cache or an error that treats the groups "
-        "differently."
-    )
+    for number, period in enumerate(periods):
+        rows, whole = test.tally.assigned.where(period=number), sum(period.weights.values())
+        sizes, robots = (np.bincount(rows["arm"], rows[name], len(arms)) for name in ("sessions", "robots"))
+        running = [at for at, arm in enumerate(arms) if arm.name in period.weights]
+        shares = [period.weights[arms[at].name] / whole for at in running]
+        sizes, robots, alpha = sizes[running], robots[running], ALPHA / len(periods)
+        if (
+            running[1:]
+            and (wrong := wrong_sizes(sizes, shares, alpha))
+            and wrong_sizes(sizes - robots, shares, alpha)
+        ):
+            found = sizes / sizes.sum()
+            worst = max(wrong, key=lambda at: abs(found[at] - shares[at]) / shares[at] ** 0.5)
+            since = (
+                f" from {period.start:%Y-%m-%d %H:%M} UTC on"
+                if period.start
+                else " before the weights changed" * bool(periods[1:])
+            )
+            return False, (
+                f"{arms[running[worst]].name} has {found[worst]:.1%} of the sessions{since}, "
+                "where its weight gives "
+                f"{shares[worst]:.1%}. Look for a lost log file, or for a cache or an error that treats the "
+                "groups differently."
+            )
+    each = f", in each of {len(periods)} periods" if periods[1:] else ""
+    return True, f"All {len(arms)} groups have the share of sessions that their weights give{each}."
 
 
-def wrong_sizes(sizes: Sequence[int], shares: Sequence[float]) -> list[int]:
+def wrong_sizes(sizes: Column, shares: Sequence[float], alpha: float = ALPHA) -> list[int]:
     """Return the numbers of the groups whose size differs from their share by more than chance."""
-    total, alpha = sum(sizes), ALPHA / len(sizes)
+    total, alpha = sizes.sum(), alpha / len(sizes)
     return [at for at, size in enumerate(sizes) if refutes((1, 0), (size, total - size), shares[at], alpha)]
+
+
+def click_tracking(test: Counted, _: ReportSettings) -> Finding:
+    """Waiting does not help a group that has next to no clicks: its ranker or its tracking is broken."""
+    groups = {}
+    for at, arm in enumerate(test.design.arms):
+        if (rows := test.tally.sessions.where(arm=at)).sessions:
+            groups[arm.name] = int(rows["sessions"] @ (rows["clicked"] > 0)), rows.sessions
+    if len(groups) < 2 and not any(arm.is_pair for arm in test.design.arms):
+        return None, "It takes searches that compare two rankers."
+    for name, (clicked, sessions) in groups.items():
+        others = np.sum([(0, 0), *(counts for other, counts in groups.items() if other != name)], axis=0)
+        least = (
+            LEAST_CLICKS * others[0] / others[1]
+            if others[0] >= FEWEST_FAULTS
+            else LEAST_CLICKS**2 * (not clicked)
+        )
+        if clicked < least * sessions and refutes(
+            (1, 0), (clicked, sessions - clicked), least, ALPHA / len(groups)
+        ):
+            return False, (
+                f"Of {sessions:,} sessions in {name}, {clicked or 'none'} had a click. "
+                "Either its clicks are not tracked or its results are broken, and waiting will not help."
+            )
+    if not any(clicked for clicked, _ in groups.values()):
+        return None, "It takes more sessions."
+    return True, "No group lacks the clicks that the others have."
 
 
 def first_pick(test: Counted, _: ReportSettings) -> Finding:
     """A session counts once, for the team that led most of its pages: a repeated search repeats its coins."""
-    led = {}
-    for at, arm in enumerate(test.design.arms):
-        counts = [test.tally.sessions.where(arm=at, first_pick=side).sessions for side in (1, -1)]
-        if sum(counts) and test.tally.totals[at].unclicked_credits:
-            led[arm] = counts
-    if not led:
+    led = {
+        arm: [test.tally.sessions.where(arm=at, first_pick=side).sessions for side in (1, -1)]
+        for at, arm in enumerate(test.design.arms)
+        if test.tally.totals[at].unclicked_credits
+    }
+    if not any(map(any, led.values())):
         return None, "It takes interleaved searches with the teams of all their results."
-    for arm, counts in led.items():
-        if refutes((1, 0), counts, 0.5, ALPHA / len(led)):
-            return False, (
-                f"In {arm.name}, {arm.rankers[counts[0] < counts[1]]} had the first pick in "
-                f"{max(counts) / sum(counts):.1%} of sessions, where a fair coin gives half. "
-                "The higher place draws clicks by itself. Check how the lists are interleaved."
-            )
+    for arm, (a, b) in _unfair(led):
+        return False, (
+            f"In {arm.name}, {arm.rankers[a < b]} had the first pick "
+            f"in {max(a, b) / (a + b):.1%} of sessions, "
+            "where a fair coin gives half. The higher place draws clicks by itself. Check how the lists are "
+            "interleaved."
+        )
     return True, "Each ranker had the first pick as often as a fair coin gives."
 
 
 def aa_group(test: Counted, _: ReportSettings) -> Finding:
-    tested = {}
-    for at, arm in enumerate(test.design.arms):
-        rows = test.tally.sessions.where(arm=at, finished=True)
-        if arm.kind == "aa" and (counts := rows["sessions"] @ session_outcomes(rows)).any():
-            tested[arm] = counts
-    if not tested:
+    won = {
+        test.design.arms[at]: [test.tally.judged[at].where(outcome=side).sessions for side in (1, -1)]
+        for at in test.design.of_kind("aa")
+    }
+    if not any(map(any, won.values())):
         return None, "It takes clicks in a group that interleaves a ranker with itself."
-    for arm, counts in tested.items():
-        if Scores.unweighted(counts).refute(0, ALPHA / len(tested)):
-            return False, (
-                f"In {arm.name}, a ranker beat itself by {max(counts[:2]):,} sessions to "
-                f"{min(counts[:2]):,}. Check that the site shows results in the order served, and that "
-                "it reports the right document."
-            )
+    for arm, counts in _unfair(won):
+        return False, (
+            f"In {arm.name}, a ranker beat itself by {max(counts):,} sessions to {min(counts):,}. "
+            "Check that the site shows results in the order served, and that it reports the right document."
+        )
     return True, "A ranker interleaved with itself shows no preference."
 
 
+def _unfair(tosses: Mapping[Arm, list[int]]) -> list[tuple[Arm, list[int]]]:
+    """Return the groups whose two counts a fair coin would not give."""
+    return [
+        (arm, counts) for arm, counts in tosses.items() if refutes((1, 0), counts, 0.5, ALPHA / len(tosses))
+    ]
+
+
 def orphan_clicks(test: Counted, settings: ReportSettings) -> Finding:
-    orphans, clicks, limit = test.orphans, test.orphans + test.clicks, settings.max_orphan_share
-    if not clicks:
+    """Each session has one vote, so that one visitor's stray clicks cannot fail a test."""
+    orphans, limit = test.tally.orphans, settings.max_orphan_share
+    if not orphans.of:
         return None, "The log has no clicks."
-    found = f"{orphans:,} of {clicks:,} clicks ({orphans / clicks:.1%}) belong to no result that was shown"
-    if orphans >= FEWEST_FAULTS and orphans > limit * clicks:
+    found = (
+        f"{orphans.clicks:,} of {orphans.of:,} clicks belong to no result that was shown. With each session "
+        f"counted once that is {orphans.share:.1%}"
+    )
+    if orphans.sessions >= FEWEST_FAULTS and orphans.share > limit:
         advice = "Look for a lost log file, or for a page that reports other ids than the index has."
         return False, f"{found}, and the limit is {limit * 100:g}%. {advice}"
     return True, f"{found}."
@@ -139,6 +196,7 @@ CHECKS = {
     "A/A group": aa_group,
     "Orphan clicks": orphan_clicks,
     "Fallbacks": fallbacks,
+    "Click tracking": click_tracking,
 }
 
 

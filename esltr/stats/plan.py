@@ -2,45 +2,27 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import ExperimentSettings
-from esltr.core.settings.report import ReportSettings
+from esltr.core.settings.report import CLICKS, REVENUE, ReportSettings
 from esltr.stats import sequence
 from esltr.stats.counts import Counted
-from esltr.stats.decision import FEWEST_FOR_NORMAL
-from esltr.stats.engagement import click_through
+from esltr.stats.evidence import FEWEST_FOR_NORMAL
 from esltr.stats.scores import Scores
+from esltr.stats.traffic import Buying, Traffic, figures
 
-FEWEST_TO_MEASURE = 100
-"""A log with fewer sessions than this of the kind needed leaves a figure assumed."""
 MOST_RANKERS = 20
 
 
 @dataclass(frozen=True)
-class Traffic:
-    """How a site is searched. The defaults are guesses, for want of a log."""
-
-    searches_a_day: float | None = None
-    """Those that take part in the test."""
-    searches_a_session: float = 1.9
-    credited: float = 0.25
-    """The share of interleaved sessions with a credited click."""
-    ties: float = 0.1
-    """The share of those that are ties."""
-    trials_a_session: float = 0.75
-    """The unweighted sessions that one of those is worth: under 1 where they have weights, as by default."""
-    click_through: float = 0.35
-    trials_a_search: float = 0.7
-    """The independent trials that a search is worth: some find nothing, and a session's are alike."""
-
-
-@dataclass(frozen=True)
 class Need:
+    """The traffic that one design needs."""
+
     comparisons: int
     groups: int
     sessions_a_group: int
@@ -54,6 +36,7 @@ class Need:
 
 @dataclass(frozen=True)
 class Plan:
+    goal: str
     effect: float
     lift: float
     power: float
@@ -64,95 +47,94 @@ class Plan:
     """With one group for each ranker."""
     configured: Need | None
     """With the project's own groups and weights, if it interleaves."""
+    no_large_loss: Need | None
+    """With conversions: to rule out `report.max_loss` by interleaving, if the rankers earn the same."""
     traffic: Traffic
+    buying: Buying | None
+    """None if the goal is clicks and nothing is known of conversions."""
     sources: dict[str, str]
-    """For each figure of `traffic`: `given`, `measured` or `assumed`."""
+    """For each figure of `traffic` and `buying`: `given`, `measured` or `assumed`."""
     notes: list[str]
 
 
 @dataclass(frozen=True)
-class Goal:
+class Target:
+    """What the test is to find."""
+
     effect: float | None = None
     """The preference to find. The default is the report's margin."""
     lift: float = 0.05
-    """The rise in click-through to find, as a share of it."""
+    """For an A/B test, the rise to find in click-through or in the goal, as a share of it."""
     power: float = 0.8
     rankers: int | None = None
     """With the control. The default is the config's, or else 2."""
 
 
-def measure(counted: Counted) -> dict[str, float]:
-    """Return those figures of `Traffic` that this log can give."""
-    rows, found = counted.tally.sessions, {}
-    if rows.sessions < FEWEST_TO_MEASURE:
-        return {}
-    found["searches_a_session"] = rows.total("searches") / rows.sessions
-    if counted.days and counted.days >= 0.9:
-        found["searches_a_day"] = rows.total("searches") / counted.days
-    base = counted.design.control_arm
-    control = rows if base is None else rows.where(arm=base)
-    shown = control if control.sessions >= FEWEST_TO_MEASURE else rows
-    if (clicked := click_through(shown)) and 0 < clicked.value < 1:
-        found["click_through"] = clicked.value
-        found["trials_a_search"] = clicked.effective / shown.total("searches")
-    pairs = [at for at, arm in enumerate(counted.design.arms) if arm.kind == "interleaved"]
-    scores = Scores.of(counted.tally.credited.where(arm=pairs))
-    if scores.sessions >= FEWEST_TO_MEASURE:
-        found["credited"] = scores.sessions / rows.where(arm=pairs).sessions
-        found |= {"ties": scores.ties, "trials_a_session": scores.trials_a_session}
-    return found
-
-
 def plan(
-    goal: Goal,
+    target: Target,
     settings: ReportSettings,
     given: Mapping[str, float | None],
     counted: Counted | None = None,
     config: ExperimentSettings | None = None,
 ) -> Plan:
-    """`given` has figures of `Traffic`, which take the place of those that the log gives."""
-    known = {
-        "measured": measure(counted) if counted else {},
-        "given": {name: value for name, value in given.items() if value is not None},
-    }
-    assumed = {"trials_a_session": 1.0} if config and config.draft == "classic" else {}
-    traffic = Traffic(**assumed | known["measured"] | known["given"])
-    sources = {each.name: "assumed" for each in fields(Traffic)}
-    sources |= {name: source for source, figures in known.items() for name in figures}
-    groups = config.all_groups if config and goal.rankers is None else ()
+    """`given` has figures of `Traffic` and `Buying`, which take the place of those that the log gives."""
+    traffic, buying, sources = figures(
+        settings.goal, given, counted, bool(config and config.draft == "classic")
+    )
+    groups = config.all_groups if config and target.rankers is None else ()
     configured = {name for each in groups for name in each.rankers}
-    rankers = max(2, len(configured)) if goal.rankers is None else goal.rankers
-    effect = settings.margin if goal.effect is None else goal.effect
-    _check(effect, goal, rankers, traffic)
+    rankers = max(2, len(configured)) if target.rankers is None else target.rankers
+    effect = settings.margin if target.effect is None else target.effect
+    _check(effect, target, rankers, traffic)
+    pairs, weights = math.comb(rankers, 2), [each.weight for each in groups if each.kind == "interleaved"]
+    own = (len(weights), len(groups), min(weights) / sum(each.weight for each in groups)) if weights else None
+    alpha_a_rival = settings.alpha / (rankers - 1)
 
     def interleaved(comparisons: int, groups: int, share: float) -> Need:
-        trials = preference_trials(effect, traffic.ties, goal.power, settings.alpha / comparisons)
+        trials = preference_trials(effect, traffic.ties, target.power, settings.alpha / comparisons)
         sizes = [each / traffic.credited / traffic.trials_a_session for each in trials]
         return _need(comparisons, groups, share, sizes, traffic)
 
-    pairs, weights = math.comb(rankers, 2), [each.weight for each in groups if each.kind == "interleaved"]
-    whole = sum(each.weight for each in groups)
-    sizes = click_sessions(goal.lift, traffic, goal.power, settings.alpha / (rankers - 1))
+    def to_find(change: float, trials_a_session: float) -> list[float]:
+        """Return the sessions that it takes to find a relative change in something rare."""
+        trials = preference_trials(abs(change) / (2 + change) / 2, 0, target.power, alpha_a_rival)
+        return [each / trials_a_session for each in trials]
+
+    if buying and settings.goal != CLICKS:
+        worth = buying.trials_an_order if settings.goal == REVENUE else 1
+        sizes = to_find(target.lift, (2 + target.lift) * buying.converting * worth)
+    else:
+        sizes = list(click_sessions(target.lift, traffic, target.power, alpha_a_rival))
+    no_large_loss = None
+    if buying and settings.max_loss < 1:
+        waits = to_find(-settings.max_loss, buying.ordering * buying.trials_an_order)
+        no_large_loss = _need(*(own or (pairs, pairs, 1 / pairs)), waits, traffic)
     notes = {
         "The effect is inside report.margin, so the report may call the rankers alike first.": (
             effect < settings.margin
         ),
         "The lift is inside report.click_margin, so the report may call the groups alike first.": (
-            goal.lift * traffic.click_through < settings.click_margin
+            settings.goal == CLICKS and target.lift * traffic.click_through < settings.click_margin
+        ),
+        "The lift is inside report.margin, so the report may call the groups alike first.": (
+            settings.goal != CLICKS and target.lift / (2 + target.lift) / 2 < settings.margin
         ),
         "What was measured comes from simulated searchers.": bool(counted and counted.tally.simulated),
     }
     return Plan(
-        effect,
-        goal.lift,
-        goal.power,
-        settings.alpha,
-        interleaved(pairs, pairs, 1 / pairs),
-        _need(rankers - 1, rankers, 1 / rankers, list(sizes), traffic),
-        interleaved(len(weights), len(groups), min(weights) / whole) if weights else None,
-        traffic,
-        sources,
-        [note for note, due in notes.items() if due],
+        goal=settings.goal,
+        effect=effect,
+        lift=target.lift,
+        power=target.power,
+        alpha=settings.alpha,
+        interleaving=interleaved(pairs, pairs, 1 / pairs),
+        ab=_need(rankers - 1, rankers, 1 / rankers, sizes, traffic),
+        configured=interleaved(*own) if own else None,
+        no_large_loss=no_large_loss,
+        traffic=traffic,
+        buying=buying,
+        sources=sources,
+        notes=[note for note, due in notes.items() if due],
     )
 
 
@@ -196,18 +178,18 @@ def _need(comparisons: int, groups: int, share: float, sizes: list[float], traff
     return Need(comparisons, groups, math.ceil(sizes[0]), math.ceil(sizes[0] / share), searches, days, once)
 
 
-def _check(effect: float, goal: Goal, rankers: int, traffic: Traffic) -> None:
+def _check(effect: float, target: Target, rankers: int, traffic: Traffic) -> None:
     daily, widest = traffic.searches_a_day, (1 - traffic.ties) / 2
     rules = {
         "ties should be a share from 0 up to 1, such as 0.1": 0 <= traffic.ties < 1,
         f"the effect should be from 0.001 up to {widest:.3g}. At 0.02, the score is 52 to 48": (
             0.001 <= effect < widest
         ),
-        "the power should be from 0.5 to 0.999, such as 0.8": 0.5 <= goal.power <= 0.999,
+        "the power should be from 0.5 to 0.999, such as 0.8": 0.5 <= target.power <= 0.999,
         f"there should be from 2 to {MOST_RANKERS} rankers, with the control": 2 <= rankers <= MOST_RANKERS,
         "the click-through should be a share below 1, such as 0.35": 1e-4 <= traffic.click_through < 1,
         "the lift should be a share from 0.001 up, such as 0.05, that leaves the click-through below 1": (
-            0.001 <= goal.lift < 1 / max(traffic.click_through, 1e-4) - 1
+            0.001 <= target.lift < 1 / max(traffic.click_through, 1e-4) - 1
         ),
         "credited should be a share of sessions, such as 0.25": 1e-6 <= traffic.credited <= 1,
         "a session should have from 1 to 1,000 searches": 1 <= traffic.searches_a_session <= 1000,

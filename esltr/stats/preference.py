@@ -1,12 +1,12 @@
 """The preference statistic of Chapelle, Joachims, Radlinski and Yue (2012), with bootstrap intervals."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 
-from esltr.stats.counts import NO_DAY, Rows
-from esltr.stats.rates import Counts
+from esltr.stats.counts import Column, Rows
+from esltr.stats.days import by_day
 
 RESAMPLES = 1000
 UNITS = ("per_session", "per_search")
@@ -51,7 +51,7 @@ class DaysWon:
         return cls(sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads), leads.count(0))
 
 
-def preference(outcomes: Counts, sessions: Counts, seed: int) -> Preference:
+def preference(outcomes: Column, sessions: Column, seed: int) -> Preference:
     """`sessions[i]` sessions had the wins of `a`, the wins of `b` and the ties in `outcomes[i]`.
 
     Whole sessions are resampled, even where the units are searches. Drawing sessions with replacement is
@@ -70,13 +70,13 @@ def preference(outcomes: Counts, sessions: Counts, seed: int) -> Preference:
     return Preference(wins_a, wins_b, ties, delta, *bounds.tolist())
 
 
-def session_outcomes(rows: Rows) -> Counts:
-    """A session goes to the team with more of its clicks."""
+def session_outcomes(rows: Rows) -> Column:
+    """Return each row's win for `a`, win for `b` or tie. The team with more of a session's clicks wins it."""
     credited = search_outcomes(rows).any(axis=1)
     return np.column_stack([credited & (rows["outcome"] == sign) for sign in (1, -1, 0)]).astype(np.int64)
 
 
-def search_outcomes(rows: Rows) -> Counts:
+def search_outcomes(rows: Rows) -> Column:
     return np.column_stack([rows["wins_a"], rows["wins_b"], rows["ties"]])
 
 
@@ -86,8 +86,4 @@ def preferences(rows: Rows, seed: int) -> list[Preference]:
 
 
 def daily(rows: Rows, seed: int) -> list[Day]:
-    return [
-        Day(date(1970, 1, 1) + timedelta(day), *preferences(rows.where(day=day), seed))
-        for day in np.unique(rows["day"]).tolist()
-        if day != NO_DAY
-    ]
+    return [Day(day, *preferences(own, seed)) for day, own in by_day(rows)]

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from esltr.stats.counts import Column
 from esltr.stats.sequence import bisect
 
-type Counts = NDArray[np.int64]
 LEVEL = 0.95
 
 
@@ -18,6 +18,7 @@ class Rate:
     count: int
     of: int
     value: float
+    """`count / of`, unless the group was matched to another because the split between them changed."""
     low: float
     high: float
     """With `low`, the 95% highest-density interval."""
@@ -31,17 +32,28 @@ class Rate:
         return math.sqrt(mean * (1 - mean) / (self.effective + 2))
 
 
+class Estimate(Protocol):
+    """A value and its 95% interval."""
+
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Gap:
-    """One rate less another, with its 95% interval."""
+    """One estimate less another, with its 95% interval."""
 
     delta: float
     low: float
     high: float
 
     @classmethod
-    def between(cls, one: Rate, other: Rate) -> Gap:
-        """Newcombe's square-and-add of the two intervals, which also holds for rates near 0."""
+    def between(cls, one: Estimate, other: Estimate) -> Gap:
+        """Square and add the two intervals, by Newcombe's method. This also holds for rates near 0."""
         delta = one.value - other.value
         below = math.hypot(one.value - one.low, other.high - other.value)
         return cls(delta, delta - below, delta + math.hypot(one.high - one.value, other.value - other.low))
@@ -51,29 +63,31 @@ class Gap:
         return self.low > 0 or self.high < 0
 
 
-def rate(successes: Counts, trials: Counts, sessions: Counts) -> Rate | None:
-    """`sessions[i]` sessions had `successes[i]` in `trials[i]`. None if there was no trial.
+def rate(successes: Column, trials: Column, sessions: Column, weights: Column | None = None) -> Rate | None:
+    """Return the rate where `sessions[i]` sessions had `successes[i]` in `trials[i]`; None without a trial.
 
     The posterior is Jeffreys's, on the counts divided by the design effect: the variance of the ratio over
     sessions, as a multiple of the binomial variance (Korn and Graubard's effective sample size).
     """
-    count, total, units = int(successes @ sessions), int(trials @ sessions), int(sessions[trials > 0].sum())
-    if not total:
+    weights = np.ones(len(sessions)) if weights is None else weights
+    counted, once, twice = sessions * (weights > 0) * 1.0, sessions * weights, sessions * weights**2
+    if not (total := float(once @ trials)):
         return None
-    value = count / total
-    if units > 1 and 0 < count < total:
-        squares = int(successes**2 @ sessions) - 2 * value * int(successes * trials @ sessions)
-        spread = (squares + value**2 * int(trials**2 @ sessions)) * units / (units - 1)
-        effect = max(1.0, spread / (total * value * (1 - value)))
+    value, units = float(once @ successes) / total, counted @ (trials > 0)
+    if units > 1 and 0 < value < 1:
+        spread = twice @ (successes - value * trials) ** 2 * units / (units - 1)
+        effect = max(twice @ trials, spread / (value * (1 - value))) / total
     else:  # nothing shows how alike a session's trials are, so take them to be the same
-        effect = float(trials**2 @ sessions) / total
-    effective = total / effect
+        effect = twice @ (trials * 1.0) ** 2 / total
+    effective = float(total / effect)
     low, high = highest_density(value * effective + 0.5, (1 - value) * effective + 0.5)
-    return Rate(count, total, value, min(low, value), max(high, value), effective)
+    return Rate(
+        int(counted @ successes), int(counted @ trials), value, min(low, value), max(high, value), effective
+    )
 
 
 def highest_density(a: float, b: float) -> tuple[float, float]:
-    """The shortest interval with 95% of Beta(a, b): its ends are equally dense, or one is 0 or 1."""
+    """Return the shortest interval with 95% of Beta(a, b): its ends are equally dense, or one is 0 or 1."""
 
     def ends(below: float) -> tuple[float, float]:
         return float(betaincinv(a, b, below)), float(betaincinv(a, b, min(1.0, below + LEVEL)))

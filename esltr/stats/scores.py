@@ -1,29 +1,39 @@
-"""Sessions as the verdict sees them: each a win, a loss or a tie, and each with a weight."""
+"""Sessions as the verdict sees them: each gives `a` a score from 0 to 1, and each has a weight."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from esltr.stats import sequence
-from esltr.stats.counts import HEAVIEST_SESSION, Rows
+from esltr.stats.counts import Column
 
 WIN, LOSS, TIE = 1, 0, 0.5
+_STEPS = 8
+"""Sessions are pooled by eighths of the score, and by eighths of a doubling of the weight."""
 
 
 @dataclass(frozen=True)
 class Scores:
     """`counts[i]` sessions gave `a` the score `values[i]`, and have the weight `weights[i]`, in (0, 1]."""
 
-    values: NDArray[np.float64]
-    weights: NDArray[np.float64]
-    counts: NDArray[np.float64]
+    values: Column
+    weights: Column
+    counts: Column
 
     @classmethod
-    def of(cls, rows: Rows) -> Scores:
-        """Make the scores of rows of `Tally.credited`."""
-        return cls((1 + rows["outcome"]) / 2, rows["weight"] / HEAVIEST_SESSION, rows["sessions"] * 1.0)
+    def of(cls, for_a: Column, for_b: Column) -> Scores:
+        """Make the scores of sessions that credit so much to each side: above 0 and at most 1 in all.
+
+        Sessions that are nearly alike are pooled with their sums kept, so that the bets are few.
+        """
+        both = for_a + for_b
+        kind = np.rint(-_STEPS * np.log2(both)) * (_STEPS + 1) + np.rint(_STEPS * for_a / both)
+        counts, a, weight = (np.bincount(kind.astype(np.int64), each) for each in (None, for_a, both))
+        seen = counts > 0
+        return cls(a[seen] / weight[seen], weight[seen] / counts[seen], counts[seen] * 1.0)
 
     @classmethod
     def unweighted(cls, outcomes: ArrayLike) -> Scores:
@@ -35,18 +45,19 @@ class Scores:
         return round(float(self.counts.sum()))
 
     @property
-    def weighted(self) -> bool:
-        return bool((self.weights < 1).any())
-
-    @property
-    def leads(self) -> NDArray[np.float64]:
+    def leads(self) -> Column:
         """For each kind of session, the weighted amount by which `a` is ahead of a tie."""
-        return self.weights * (self.values - TIE)
+        return np.asarray(self.weights * (self.values - TIE))
 
     @property
     def delta(self) -> float | None:
         """The weighted mean of the scores, less a half."""
         return float(self.leads @ self.counts / (self.weights @ self.counts)) if self.counts.any() else None
+
+    @property
+    def error(self) -> float:
+        """The standard error of `delta` if the rankers are equal."""
+        return math.sqrt(self.leads**2 @ self.counts) / float(self.weights @ self.counts or 1)
 
     @property
     def ties(self) -> float:
@@ -55,21 +66,18 @@ class Scores:
     @property
     def trials_a_session(self) -> float:
         """The variance that `delta` would have with equal weights, over the one that it has."""
-        decided = self.values != TIE
-        if not self.counts[decided].any():
-            return 1.0
-        squares = np.average(self.weights[decided] ** 2, weights=self.counts[decided])
-        return min(1.0, float(np.average(self.weights, weights=self.counts) ** 2 / squares))
+        return min(1.0, (1 - self.ties) / 4 / self.counts.sum() / self.error**2) if self.error else 1.0
 
-    def scaled_to(self, sessions: float) -> Scores:
-        return replace(self, counts=self.counts * sessions / self.counts.sum())
+    def grown(self, times: float) -> Scores:
+        """Return the same scores from so many times the sessions."""
+        return replace(self, counts=self.counts * times)
 
     def refute(self, delta: float, alpha: float) -> bool:
         """Whether the confidence sequence rules this preference out."""
         return sequence.refutes(self.values, self.counts, TIE + delta, alpha, self.weights)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        """The preferences that are not refuted. The capital is convex in them, so they form an interval."""
+        """Return the preferences that are not refuted. The capital is convex, so they form an interval."""
         if (seen := self.delta) is None:
             return -0.5, 0.5
         low, high = (sequence.bisect(partial(self.refute, alpha=alpha), seen, end) for end in (-0.5, 0.5))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 MOST_UNITS = 1e12
+MOST_GROWTH = 1e6
 PRIOR_SESSIONS = 200
 """Tunes `half_width` to be tightest from some thousands of sessions on."""
 
@@ -24,7 +25,7 @@ _LOG_PRIOR = np.tile(np.log(_PRIOR / _PRIOR.sum() / 2), 2)
 
 
 def evidence(values: ArrayLike, counts: ArrayLike, mean: float, weights: ArrayLike = 1) -> float:
-    """The log of the capital won against `mean`, by `values` in [0, 1] that came `counts` times each.
+    """Return the log of the capital won against `mean`, by `values` in [0, 1] that came `counts` times each.
 
     With `weights` in (0, 1], each bet is so much smaller, and `mean` is the weighted mean.
     """
@@ -38,7 +39,7 @@ def refutes(values: ArrayLike, counts: ArrayLike, mean: float, alpha: float, wei
 
 
 def half_width(error: float, sessions: float, alpha: float) -> float:
-    """Half the width of Robbins's normal-mixture sequence, for an estimate with this standard error."""
+    """Return half the width of Robbins's normal-mixture sequence, given an estimate's standard error."""
     ratio = sessions / PRIOR_SESSIONS
     return error * math.sqrt((1 + 1 / ratio) * (math.log1p(ratio) - 2 * math.log(alpha)))
 
@@ -54,5 +55,10 @@ def bisect(holds: Callable[[float], bool], without: float, within: float) -> flo
 
 
 def fewest(enough: Callable[[float], bool], start: float = 1) -> float:
-    """The smallest size from `start` up that is `enough`; at most MOST_UNITS."""
+    """Return the smallest size from `start` up that is `enough`, or else MOST_UNITS."""
     return math.exp(bisect(lambda size: enough(math.exp(size)), math.log(start), math.log(MOST_UNITS)))
+
+
+def growth_until(settled: Callable[[float], bool]) -> float | None:
+    """Return how many times the sessions so far it takes to be `settled`, or None if no number would do."""
+    return fewest(settled) if settled(MOST_GROWTH) else None

@@ -53,7 +53,7 @@ def test_a_project_gives_the_order_the_weights_and_the_margin(tmp_path):
     groups = [{"rankers": ["bm25"], "weight": 3}, {"rankers": ["z", "a"], "name": "mix"}]
     rankers = {"z": {"window": 5}, "a": {"window": 9}}
     project(tmp_path, experiment={"rankers": rankers, "groups": groups}, report={"margin": 0.1})
-    rows = contest(150, 150, "a", "z", group="mix") + [search(group="bm25")] * 900
+    rows = contest(150, 150, "a", "z", group="mix") + [search(clicks=["1"], group="bm25")] * 900
     found = result("report", write(tmp_path, rows))
     assert (found["comparisons"][0]["a"], found["verdict"]["state"]) == ("z", "alike")
     assert result("report", "log.jsonl", "--margin", 0.01)["verdict"]["state"] == "keep going"

@@ -30,7 +30,7 @@ def test_searchers_who_like_stars_prefer_the_model_that_ranks_by_them(opensearch
     assert found.verdict.headline == "Ship ltr: searchers prefer it to bm25."
     assert found.verdict.decisions[0].weighted
     assert (found.simulated, found.sessions, found.unfinished_sessions) == (True, sent.sessions, 0)
-    assert [check.passed for check in found.health] == [True, True, True, None, True, True]
+    assert [check.passed for check in found.health] == [True, True, True, None, True, True, True]
     control, alone, _ = found.groups
     assert alone.engagement.click_through.over_control.low > 0
     assert alone.dwell.low[5] > control.dwell.high[5]

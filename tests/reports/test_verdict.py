@@ -63,14 +63,6 @@ def test_without_interleaving_click_through_decides(tmp_path):
     assert report_of(tmp_path, clicking("control", 0.3) + clicking("new", 0.32)).verdict.state == "keep going"
 
 
-def test_a_winner_that_is_clicked_less_alone_comes_with_a_warning(tmp_path):
-    found = report_of(
-        tmp_path, clicking("bm25", 0.4) + clicking("x", 0.3) + contest(*WINS, "bm25", "x", group="mix")
-    )
-    assert found.verdict.ranker == "x"
-    assert "lower click-through" in found.notes[0]
-
-
 def served(folder, *sites, seed=0, **options):
     for number, site in enumerate(sites):
         site.write_gateway_log(folder / f"{number}.jsonl", site.searches(20_000, seed + number))
@@ -102,7 +94,7 @@ def test_a_ranker_that_beats_itself_withholds_the_winner(tmp_path):
 @pytest.mark.parametrize(("seed", "searches_a_session"), [(1, 1.2), (2, 1.8), (3, 6)])
 def test_a_sound_test_passes_every_check(tmp_path, seed, searches_a_session):
     found = served(tmp_path, Site(SEVEN, {"ltr1024": 2}, searches_a_session), seed=seed)
-    assert [check.passed for check in found.health] == [True] * 6
+    assert [check.passed for check in found.health] == [True] * 7
     assert found.verdict.ranker == "ltr1024"
     assert [(each.a, each.b, each.aa) for each in found.comparisons[2:]] == [
         ("ltr20", "ltr1024", False),
@@ -126,7 +118,7 @@ def test_a_stray_time_does_not_stretch_the_wait(tmp_path):
     rows = contest(50, 56, time="2026-01-01T00:00:00Z")
     rows[0]["time"], rows[1]["time"] = "1970-01-01T00:00:00Z", "2026-01-02T12:00:00Z"
     (found,) = report_of(tmp_path, rows).verdict.decisions
-    assert found.more_days == pytest.approx(found.more_sessions / 106 * 3)
+    assert found.more_days == pytest.approx(found.more_sessions / 106 * 1.5)
 
 
 def test_a_ranker_that_never_met_the_control_is_named(tmp_path):

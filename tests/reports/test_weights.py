@@ -8,7 +8,7 @@ import pytest
 import esltr
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
-from esltr.stats.plan import Goal, plan
+from esltr.stats.plan import Target, plan
 from scripts.experiment_logs import Site
 from tests.reports.logs import contest, line, page, report_of
 
@@ -88,7 +88,7 @@ def test_a_winner_of_fewer_sessions_is_said_to_be_one(tmp_path):
 
 def test_a_plan_for_the_classic_draft_assumes_no_weights():
     pairs, classic = (
-        plan(Goal(), ReportSettings(), {}, config=ExperimentSettings(draft=draft)).traffic
+        plan(Target(), ReportSettings(), {}, config=ExperimentSettings(draft=draft)).traffic
         for draft in ("pairs", "classic")
     )
     assert pairs.trials_a_session < classic.trials_a_session == 1

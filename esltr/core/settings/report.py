@@ -4,16 +4,27 @@ from pydantic import Field
 
 from esltr.core.settings import Settings
 
+CLICKS, REVENUE = "clicks", "revenue"
+"""The goals that are not the type of a conversion."""
+
 
 class ReportSettings(Settings):
     """What the verdict asks for. Choose these before the test starts."""
 
+    goal: str = Field(CLICKS, min_length=1)
+    """What decides: `clicks`, a conversion's type such as `purchase`, or `revenue`."""
     alpha: float = Field(0.05, gt=0, le=0.5)
     """The chance of any wrong verdict, over all comparisons and however often you look."""
     margin: float = Field(0.02, ge=0.001, lt=0.5)
     """Two interleaved rankers are alike if the preference is within this of 0. At 0.02, that is 52 to 48."""
     click_margin: float = Field(0.01, ge=0.0001, lt=1)
     """Without interleaving, two groups are alike if their click-through rates differ by less than this."""
+    max_loss: float = Field(0.2, ge=0.01, le=1)
+    """With conversions, "Ship" waits until a loss of this share of orders and of revenue is ruled
+    out. At 1 it does not wait."""
+    max_added_ms: float = Field(100, ge=0)
+    """A ranker is not shipped if it adds more than this to the median latency, or twice this to the 95th
+    percentile."""
     control: str | None = None
     """The ranker or group to beat. The default is `bm25`, `control` or `baseline`, if the log has one."""
     max_session_searches: int = Field(50, ge=1)

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from esltr.stats import sequence
-from esltr.stats.decision import by_preference
+from esltr.stats.decision import decision_on
+from esltr.stats.evidence import Evidence
 from esltr.stats.scores import Scores
 from scripts import bench_verdict as simulated
 
@@ -56,7 +57,8 @@ def test_the_bets_are_fair_under_the_truth(shares, weights):
 @pytest.mark.parametrize("counts", [(470, 430, 100), (450, 450, 100)])
 def test_the_estimate_of_how_much_longer_is_when_it_settles(counts):
     def at(sessions):
-        return by_preference("a", "b", "", Scores.unweighted(counts).scaled_to(sessions), 0.05, 0.02, days=2)
+        found = Evidence(Scores.unweighted(counts).grown(sessions / 1000), {})
+        return decision_on("a", "b", "preference", found, 0.05, 0.02, days=2)
 
     more = at(1000).more_sessions
     assert at(1000).more_days == pytest.approx(more / 500)

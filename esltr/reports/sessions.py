@@ -1,0 +1,157 @@
+"""What each session did in each group: the table `by_session`, and the rows that are fetched from it."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from esltr.core.settings.report import REVENUE, ReportSettings
+from esltr.logs.database import Database, literal, literals, row
+from esltr.stats.counts import HEAVIEST_SESSION, NO_TIME, POSITIONS, Design, Disturbance, Rows
+
+QUIET_SESSIONS = 10
+"""A session is also finished after a silence this many times as long as the log's longest session."""
+CART = "add_to_cart"
+
+_DESCRIBED = {
+    "searches": "count(*)",
+    "empty": "count_if(empty)",
+    "clicked": "count(first_rank)",
+    **{name: f"count_if(first_rank = {rank})" for rank, name in enumerate(POSITIONS, 1)},
+    "pageable": "count_if(paged IS NOT NULL AND NOT empty)",
+    "paged": "count_if(paged AND NOT empty)",
+    "wins_a": "count_if(lead > 0)",
+    "wins_b": "count_if(lead < 0)",
+    "ties": "count_if(lead = 0)",
+    "first_pick": "sign(sum(side))",
+}
+"""What the page describes of a session. With `outcome`, the sign of its lead in clicks, these are the
+columns of `Tally.sessions`."""
+
+_OTHERS = {
+    "lead": "sum(lead)",
+    "clicks": "sum(clicks)",
+    "strays": "sum(strays)",
+    "fallbacks": "count(fallback)",
+    "unclicked_credits": "count_if(unclicked_credit)",
+    "rehearsals": "count_if(rehearsal)",
+    "unnamed": "count_if(unnamed)",
+    # The query of the search that did most to the session's outcome.
+    "query": "max(abs(coalesce(weighted_lead, lead, clicks))::BIGINT << 31 | query_number) & 2147483647",
+}
+
+
+def fetch_rows(db: Database, sql: str) -> Rows:
+    return Rows({name: np.asarray(column) for name, column in db.sql(sql).fetchnumpy().items()})
+
+
+def make_sessions(db: Database, design: Design, settings: ReportSettings, now: datetime) -> None:
+    """Make the table `by_session` from `assigned`, and the table `going_on` of the unfinished sessions.
+
+    A session belongs to the hour and the period of its first search.
+    """
+    counts = ", ".join(
+        f'coalesce({sql}, 0)::INTEGER AS "{name}"' for name, sql in (_DESCRIBED | _OTHERS).items()
+    )
+    changes = f"{literals(each.start for each in design.periods[1:])}::TIMESTAMP[]"
+    period = f"len([1 FOR change IN {changes} IF change <= first])" if design.periods[1:] else "0"
+    db.execute(f"""CREATE TABLE by_session AS
+        SELECT *, {period}::INTEGER AS period,
+            if(epoch_ms(first) >= 0, epoch_ms(first) // 3600000, {NO_TIME})::INTEGER AS hour,
+            if(hour < 0, hour, hour // 24) AS day
+        FROM (
+            SELECT session, arm, robot, min(time) AS first, max(time) AS last, {counts},
+                sum(weighted_lead)::INTEGER AS weighted_lead
+            FROM assigned GROUP BY session, arm, robot)""")
+    latest, longest = row(db, "SELECT max(last), max(last - first) FILTER (NOT robot) FROM by_session")
+    quiet = min(timedelta(minutes=settings.session_minutes), QUIET_SESSIONS * (longest or timedelta()))
+    # A log dated ahead of this clock is judged by its own. A simulator's sessions end when it does.
+    db.execute(f"""CREATE TABLE going_on AS
+        SELECT DISTINCT session FROM by_session
+        WHERE last > '{max(now, latest or now) - quiet}' AND rehearsals = 0""")
+
+
+def conversion_types(db: Database) -> dict[str, int]:
+    """Return the number of conversions of each type, the commonest first."""
+    found = """SELECT type, count(*) AS times
+        FROM (SELECT unnest(conversions).type AS type FROM assigned WHERE NOT robot)
+        GROUP BY type ORDER BY times DESC, type"""
+    return dict(db.execute(found).fetchall())
+
+
+def one_by_one(db: Database, arms: int, goal: str, conversions: Sequence[str]) -> list[Rows]:
+    """Return, for each arm, a row for each session that no robot made.
+
+    `outcome` and `weight` are the verdict's. `least` passes over a null, so in a log without weights every
+    session has the full one, which gives Chapelle's own statistic. With conversions there are also `goal`,
+    `orders` and `revenue`, and the part of each that is credited to each team, as in `orders_a`.
+    """
+    sales, joined, query = "", "", "query"
+    if conversions:
+        _make_sales(db, goal, conversions)
+        sales, joined = (
+            ", coalesce(COLUMNS('^(goal|orders|revenue)'), 0)",
+            "LEFT JOIN sales USING (session, arm)",
+        )
+        query = "coalesce(selling_query, query)"
+    db.execute(f"""CREATE VIEW people AS
+        SELECT arm, session NOT IN (FROM going_on) AS finished, hour, day, period, {query} AS query,
+            searches, empty, clicked, clicks, strays, lead, 1 AS sessions,
+            sign(coalesce(weighted_lead, lead)) AS outcome,
+            if(wins_a + wins_b + ties > 0, greatest(1, least(abs(weighted_lead), {HEAVIEST_SESSION})), 0)
+                ::TINYINT AS weight
+            {sales}
+        FROM by_session {joined} WHERE NOT robot{" ORDER BY session" if conversions else ""}""")
+    return [fetch_rows(db, f"FROM people WHERE arm = {arm}") for arm in range(arms)]
+
+
+def _make_sales(db: Database, goal: str, conversions: Sequence[str]) -> None:
+    """Every conversion but a cart is an order. In a log with nothing but carts, those stand in."""
+    ordered = f"type <> '{CART}'" if set(conversions) - {CART} else "true"
+    revenue = f"if(type <> '{CART}' AND value > 0 AND isfinite(value), least(value, 1e100), 0)"
+    amounts = {
+        "goal": revenue if goal == REVENUE else f"(type = {literal(goal)})::INTEGER",
+        "orders": f"({ordered})::INTEGER",
+        "revenue": revenue,
+    }
+    sums = []
+    for name, amount in amounts.items():
+        credit = f"{amount} * coalesce(weight, 1)" if name == "goal" else amount
+        sums += [f"sum({amount})::DOUBLE AS {name}"]
+        sums += [
+            f"(sum({credit}) FILTER (team = {side}))::DOUBLE AS {name}_{team}"
+            for team, side in (("a", 1), ("b", -1))
+        ]
+    db.execute(f"""CREATE TABLE sales AS
+        SELECT session, arm, {", ".join(sums)},
+            max(({amounts["goal"]}, {ordered}, {revenue}, query_number))[4] AS selling_query
+        FROM (
+            SELECT *, side * (2 * one::INTEGER - 1) AS team
+            FROM (SELECT session, arm, side, query_number, unnest(conversions, recursive := true)
+                FROM assigned WHERE NOT robot))
+        GROUP BY session, arm""")
+
+
+def leave_out(db: Database, found: Sequence[Disturbance]) -> None:
+    """Make the views `kept` and `kept_sessions`, without robots and the sessions of disturbed hours."""
+    hours = (
+        f"(arm IN {each.arms} AND hour BETWEEN {each.first_hour} AND {each.last_hour})" for each in found
+    )
+    db.execute(
+        f"CREATE TABLE disturbed AS SELECT session, arm FROM by_session WHERE {' OR '.join(hours) or 'false'}"
+    )
+    undisturbed = "ANTI JOIN disturbed USING (session, arm)" if found else ""
+    for view, table in (("kept", "assigned"), ("kept_sessions", "by_session")):
+        db.execute(f"""CREATE VIEW {view} AS
+            SELECT *, session NOT IN (FROM going_on) AS finished
+            FROM {table} {undisturbed} WHERE NOT robot""")
+
+
+def patterns(db: Database) -> Rows:
+    """Return the kept sessions, with one row for those that did the same things on the same day."""
+    counts = ", ".join(f'"{name}"' for name in _DESCRIBED)
+    return fetch_rows(
+        db,
+        f"""SELECT arm, finished, period, day, {counts}, sign(lead) AS outcome, count(*) AS sessions
+        FROM kept_sessions GROUP BY ALL ORDER BY ALL""",
+    )

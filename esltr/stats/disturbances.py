@@ -1,0 +1,137 @@
+"""Find the hours in which a group's clicks were not tracked, or were unlike those of all other hours.
+
+Each search for them is a scan: hour by hour, it adds up the log-likelihood ratio of "the odds are several
+times the usual" against "all is as usual", and takes the run of hours with the largest sum (Page's CUSUM).
+Only large changes count, so that the ordinary swings of a busy site between night and day stay in.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from esltr.stats.counts import NO_TIME, Column, Design, Disturbance, Rows
+
+ALPHA = 0.001
+"""About the chance that one scan finds something in a steady log."""
+UNTRACKED_ODDS = (1 / 50,)
+"""This finds hours with under about a quarter of the usual clicks."""
+UNUSUAL_ODDS = (2, 1 / 2, 8, 1 / 8)
+"""These find hours in which an even score has moved past about 59 to 41."""
+MOST_VOTES = 30
+"""On what is usual, an hour counts for at most so many sessions, so that a burst cannot set it."""
+
+type Run = tuple[int, int]
+"""The first and the last hour."""
+
+
+def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
+    """`sessions` has, for each arm, a row for each session.
+
+    Groups that run alone are compared with each other, so what is left out of one is left out of all.
+    """
+    hours = np.unique(np.concatenate([[NO_TIME], *(np.unique(rows["hour"]) for rows in sessions)]))[1:]
+    if len(hours) < 3:
+        return []
+    places = [np.searchsorted(hours, rows["hour"], "right") for rows in sessions]
+    singles, found = design.of_kind("single"), list[Disturbance]()
+
+    def hourly(arm: int, counted: Column) -> Column:
+        counts = np.bincount(places[arm], counted, len(hours) + 1)[1:]
+        return np.where(is_disturbed(hours, arm, found), 0, counts)
+
+    def with_results(arm: int) -> Column:
+        return hourly(arm, sessions[arm]["searches"] > sessions[arm]["empty"])
+
+    untracked = []
+    for arm, rows in enumerate(sessions):
+        runs = list(_scan(hours, hourly(arm, rows["clicked"] > 0), with_results(arm), UNTRACKED_ODDS))
+        arms = [arm, *(each for each in singles if each != arm)] if arm in singles else [arm]
+        untracked += [Disturbance("untracked", arms, *run) for run in runs]
+    found += untracked
+    for arm in design.of_kind("interleaved"):
+        for lead in _leads(sessions[arm]):
+            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0))
+            found += [Disturbance("unusual", [arm], *run) for run in runs]
+    for arm in singles:
+        if (base := design.control_arm) in (None, arm):
+            continue
+        for measure in (name for name in ("clicked", "orders") if name in sessions[arm]):
+            one, other = (hourly(each, sessions[each][measure] > 0) for each in (arm, base))
+            runs = _unusual(hours, one, other, with_results(arm), with_results(base))
+            found += [Disturbance("unusual", singles, *run) for run in runs]
+    return sorted(found, key=lambda each: each.first_hour)
+
+
+def is_disturbed(hours: Column, arm: int, found: Sequence[Disturbance]) -> Column:
+    left_out = np.zeros(len(hours), bool)
+    for each in found:
+        if arm in each.arms:
+            left_out |= (each.first_hour <= hours) & (hours <= each.last_hour)
+    return left_out
+
+
+def _leads(rows: Rows) -> Iterator[Column]:
+    yield rows["outcome"]
+    if "orders" in rows:
+        yield rows["orders_a"] - rows["orders_b"]
+
+
+def _unusual(hours: Column, one: Column, other: Column, *sizes: Column) -> list[Run]:
+    """Scan the split of successes between two teams, or between two groups of these `sizes`."""
+    usual = None
+    if sizes:
+        both = (sizes[0] > 0) & (sizes[1] > 0)
+        one, other, usual = one * both, other * both, (np.maximum(sizes[0], 1), np.maximum(sizes[1], 1))
+    runs = list(_scan(hours, one, one + other, UNUSUAL_ODDS, usual))
+    active = hours[one + other > 0]
+    lasted = sum(((first <= active) & (active <= last)).sum() for first, last in runs)
+    return runs if 2 * lasted < len(active) else []  # what lasts for half of the test is not unusual
+
+
+def _scan(
+    hours: Column,
+    successes: Column,
+    trials: Column,
+    factors: Sequence[float],
+    sizes: tuple[Column, Column] | None = None,
+) -> Iterator[Run]:
+    """Yield the runs in which the odds of success are one of these `factors` times the usual.
+
+    A run takes in the hour on each side, since faults do not begin on the hour.
+    """
+    threshold, active = math.log(len(hours) * len(factors) / ALPHA), trials > 0
+    counts, sizes = (successes, trials - successes), sizes or (np.maximum(trials, 1),) * 2
+    votes = np.minimum(np.minimum(*sizes), MOST_VOTES)
+
+    def ratios(usual_hours: Column) -> list[Column]:
+        one, other = (
+            size * (votes * usual_hours @ (count / size)) for count, size in zip(counts, sizes, strict=True)
+        )
+        usual = one / (one + other)
+        return [
+            active * (successes * math.log(odds) - trials * np.log1p(usual * (odds - 1))) for odds in factors
+        ]
+
+    while active.any():
+        _, start, end = max(map(_best_run, ratios(active)))
+        outside = active.copy()
+        outside[start:end] = False
+        if start == end or not outside.any():
+            return
+        # What is usual is known only as well as the other hours tell it.
+        known = trials[outside].sum() / trials[active].sum()
+        if known * max(each[start:end].sum() for each in ratios(outside)) < threshold:
+            return
+        inside = hours[active & ~outside]
+        first, last = max(hours[0], inside[0] - 1), min(hours[-1], inside[-1] + 1)
+        yield int(first), int(last)
+        active &= (hours < first) | (hours > last)
+
+
+def _best_run(values: Column) -> tuple[float, int, int]:
+    """Return the largest sum of neighbouring values, and the slice that has it."""
+    sums = np.concatenate([[0], np.cumsum(values)])
+    end = int((sums - np.minimum.accumulate(sums)).argmax())
+    start = int(sums[: end + 1].argmin())
+    return float(sums[end] - sums[start]), start, end
