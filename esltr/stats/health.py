@@ -59,7 +59,7 @@ def group_sizes(test: Counted, _: ReportSettings) -> Finding:
     for number, period in enumerate(periods):
         rows, whole = test.tally.assigned.where(period=number), sum(period.weights.values())
         sizes, robots = (np.bincount(rows["arm"], rows[name], len(arms)) for name in ("sessions", "robots"))
-        running = [at for at, arm in enumerate(arms) if arm.name in period.weights]
+        running = [at for at, arm in enumerate(arms) if period.weights.get(arm.name)]
         shares = [period.weights[arms[at].name] / whole for at in running]
         sizes, robots, alpha = sizes[running], robots[running], ALPHA / len(periods)
         if (

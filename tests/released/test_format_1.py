@@ -48,9 +48,11 @@ def test_its_model_ranks_as_it_did(project, answers):
         assert (now.hits, now.scores) == (then["hits"], then["scores"])
 
 
-def test_its_log_gives_the_verdict_that_it_did(project, answers):
+def test_its_log_gives_the_figures_that_it_did(project, answers):
     report = project.report()
-    assert (report.verdict.headline, report.searches) == (answers["headline"], answers["searches"])
+    assert report.searches == answers["searches"]
+    # That release shipped ltr1024 by a hair. Its lead is still sure, but no longer counts without one query.
+    assert [each.b for each in report.verdict.decisions if each.carried_by] == [answers["headline"][5:12]]
     assert report.simulated
     sessions = {each.group: each.per_session for each in report.comparisons}
     assert {group: [n.wins_a, n.wins_b, n.ties] for group, n in sessions.items()} == answers["wins"]
