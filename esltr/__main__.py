@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 from esltr.cli import main
@@ -25,6 +26,10 @@ def run() -> None:
     # Most objects are the libraries' and live to the end, so to search them for cycles is wasted.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # A command that is told to stop ends as on Ctrl-C, so that it deletes its scratch files.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     main(prog_name="esltr")
 
 

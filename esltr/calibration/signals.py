@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from esltr.calibration.positions import Cells, PositionPriors, position_priors
-from esltr.clicks.arrays import Floats, encoded, sums
+from esltr.clicks.arrays import Floats, encoded, paired, sums, unpaired
 from esltr.clicks.cleaning import Ledger, Rules
 from esltr.clicks.labels import learnt, no_searches, nothing_left
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
@@ -128,6 +128,6 @@ class _Evidence:
 
 def _cells(pages: Pages) -> Floats:
     """A column for each pair and rank, with the rows: pair, rank, views, and the clicks of each signal."""
-    cell, names = encoded(pages.pair << 32 | pages.rank)
+    cell, names = encoded(paired(pages.pair, pages.rank))
     counts = [sums(cell, pages.shown * (pages.level >= level)) for level in range(len(SIGNALS) + 1)]
-    return np.array([names.to_numpy() >> 32, names.to_numpy() & 0xFFFFFFFF, *counts], np.float64)
+    return np.array([*unpaired(names), *counts], np.float64)

@@ -55,15 +55,10 @@ def sums(group: Ints, values: Floats | Flags, groups: int = 0) -> Floats:
     return totals
 
 
-def order_of(numbers: Ints) -> Ints:
-    """A stable argsort of numbers below 2**31. To sort them with their places is several times as quick."""
-    return np.sort(numbers << 32 | np.arange(len(numbers))) & 0xFFFFFFFF
+def paired(first: Ints, second: Ints) -> Ints:
+    """One number for each pair of numbers below 2**31. They sort as the pairs do."""
+    return first << 32 | second
 
 
-def repeats(values: NDArray[np.integer]) -> Flags:
-    """Whether each value has come before."""
-    repeated = np.zeros(len(values), bool)
-    if not np.diff(np.sort(values)).all():
-        order = np.argsort(values, kind="stable")
-        repeated[order[1:]] = np.diff(values[order]) == 0
-    return repeated
+def unpaired(pairs: pa.Array | Ints) -> tuple[Ints, Ints]:
+    return np.asarray(pairs) >> 32, np.asarray(pairs) & 0xFFFFFFFF

@@ -53,7 +53,7 @@ class _Tally:
         pages, searches = patterns.pages, patterns.groups["searches"].to_numpy()
         clicked = sums(patterns.pair_group, pages.clicks, len(searches)) > 0
         self.counts.update(
-            searches_used=int(pages.weight.sum()),
+            searches_used=patterns.searches,
             clicks=int(pages.clicks.sum()),
             queries=len(searches),
             trainable_queries=int((clicked & (searches >= self.min_searches)).sum()),

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.clicks.arrays import lengths_of, owners_of
-from esltr.clicks.sessions import ENDS_SESSION, REMOVED
+from esltr.clicks.arrays import Ints, lengths_of, owners_of, paired, unpaired
+from esltr.clicks.sessions import ENDS_SESSION, REMOVED, SEARCHED_AGAIN
 from esltr.clicks.spool import Shard, Spool, write_spool
 from esltr.core.settings.labels import LabelSettings
 from esltr.logs.searchlog import SearchLog
@@ -38,15 +38,22 @@ class Rules:
 
 
 def cleaned(shard: Shard, rules: Rules, ledger: Ledger) -> pa.RecordBatch:
-    """A row for each distinct page and set of clicks, with its `weight`, in an order that the log's is not.
+    """A row for each distinct page and set of clicks, with its number of searches as `weight`.
 
-    Each of its `clicks` is a place on the page times LEVELS, plus the click's level.
+    Each of its `clicks` is a place on the page times LEVELS, plus the click's level. The searches of a
+    session that searched a query again come last, each in a row of its own, in the order made. Only they
+    have a `session` other than 0.
     """
-    parts = [
-        _collapsed(_with_clicks(*_searches(chunk, marks, rules, ledger), rules, ledger))
-        for chunk, marks in shard.chunks()
-    ]
-    return _collapsed(pa.concat_batches(parts)) if parts[1:] else parts[0]
+    single, again = [], []
+    for chunk, marks in shard.chunks():
+        searches = _with_clicks(*_searches(chunk, marks, rules, ledger), rules, ledger)
+        repeated = searches["session"].to_numpy() != 0
+        again.append(searches.filter(repeated))
+        single.append(_collapsed(searches, np.flatnonzero(~repeated)))
+    if len(single) > 1:
+        single = [_collapsed(whole := pa.concat_batches(single), np.arange(len(whole)))]
+    order = [(name, "ascending") for name in ("session", "time", "row")]
+    return pa.concat_batches([*single, pa.concat_batches(again).sort_by(order)])
 
 
 def _searches(
@@ -75,18 +82,21 @@ def _with_clicks(
     thresholds = (0,) if rules.textbook else rules.thresholds or (rules.settings.min_dwell,)
     level = SHORT + np.searchsorted(thresholds, dwell, side="right")
     level[(np.diff(search, append=-1) != 0) & (marks[search] & ENDS_SESSION > 0)] = KEPT + len(thresholds)
-    clicks = np.sort(search << 32 | (rank - 1) * LEVELS + level)
+    clicks = np.sort(paired(search, (rank - 1) * LEVELS + level))
     clicks = clicks[np.diff(clicks // LEVELS, append=-1) != 0]
     ledger["repeated clicks", "clicks"] += len(rank) - len(clicks)
 
-    search, clicks = clicks >> 32, clicks & 0xFFFFFFFF
+    search, clicks = unpaired(clicks)
     offsets = np.searchsorted(search, np.arange(len(chunk) + 1)).astype(np.int32)
     codes = np.random.default_rng(0).integers(2**64, size=clicks.max(initial=0) + 1, dtype=np.uint64)
     pattern = chunk["page"].to_numpy().copy()
     np.add.at(pattern, search, codes[clicks])
     return pa.record_batch(
         {
-            **{name: chunk[name] for name in ("query", "params", "hits", "length", "shuffled")},
+            **{name: chunk[name] for name in ("query", "params", "hits", "length", "shuffled", "row")},
+            "session": chunk["session"].fill_null(0).to_numpy()
+            * (marks & SEARCHED_AGAIN > 0)
+            * (not rules.textbook),
             "clicks": pa.ListArray.from_arrays(offsets, clicks),
             "pattern": pattern,
             "time": chunk["time"].cast(pa.int64()).fill_null(NEVER),
@@ -95,8 +105,10 @@ def _with_clicks(
     )
 
 
-def _collapsed(searches: pa.RecordBatch) -> pa.RecordBatch:
-    order = np.argsort(pattern := searches["pattern"].to_numpy())
+def _collapsed(searches: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
+    """One of these rows for each `pattern`, in an order that does not depend on the log's."""
+    pattern = searches["pattern"].to_numpy()
+    order = rows[np.argsort(pattern[rows])]
     first = np.flatnonzero(np.diff(pattern[order], prepend=~pattern[order[:1]]))
     kept = searches.drop_columns(["time", "weight"]).take(order[first])
     for name, merge in ("time", np.minimum), ("weight", np.add):

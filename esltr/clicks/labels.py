@@ -133,7 +133,7 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
                 max(steps, fit.steps),
             )
     counts = {
-        "searches_used": int(patterns.pages.weight.sum()),
+        "searches_used": patterns.searches,
         "clicks_used": clicks,
         "spellings": len(patterns.spellings),
         "queries": int(np.count_nonzero(np.bincount(patterns.pair_group))),

@@ -15,18 +15,17 @@ from esltr.clicks.arrays import (
     Ints,
     encoded,
     lengths_of,
-    order_of,
     owners_of,
+    paired,
     places_of,
-    repeats,
     starts_of,
     sums,
     unpacked,
+    unpaired,
 )
 from esltr.clicks.cleaning import KEPT, LEVELS, NEVER, SHORT, Ledger, Rules, cleaned
-from esltr.clicks.grouping import leaders_of
+from esltr.clicks.grouping import query_groups
 from esltr.clicks.spool import Shard
-from esltr.core.queries import keys_of
 
 PAGES_A_BLOCK = 12_000
 
@@ -77,7 +76,7 @@ class Pages:
 
 @dataclass(frozen=True)
 class Patterns:
-    """Pages and pairs are both in the order of their groups. Each set of parameters is a group of its own."""
+    """Pages and pairs are both in the order of their groups."""
 
     pages: Pages
     shuffled: Flags
@@ -90,6 +89,8 @@ class Patterns:
     """query, group (its key), params, searches, first_seen."""
     spellings: pa.RecordBatch
     """Each query as typed, and its `leader`: the `query` of its groups."""
+    searches: int
+    """How many are on the pages, counting those that a session repeated."""
 
     def blocks(self) -> Iterator[Pages]:
         """Whole groups, few enough at a time to stay in the processor's cache."""
@@ -105,84 +106,85 @@ class Patterns:
 
 
 def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
-    """Clean and group a shard's searches, adding what was removed to `ledger`."""
+    """Clean and group a shard's searches, adding what was removed to `ledger`.
+
+    A session counts once for a query: its searches of one group are one page, joined end to end.
+    """
     searches = cleaned(shard, rules, ledger)
-    spelling, typed = _ranked(searches["query"])
-    keys = typed if rules.textbook else keys_of(typed, rules.language)
-    leader = _leaders(searches, spelling, encoded(keys)[0], rules.settings.min_overlap)
-    params, sets = _ranked(searches["params"])
-    group, distinct = _ranked(leader[spelling] << 32 | params)
-    names = distinct.to_numpy()
-    volume = sums(group, searches["weight"].to_numpy())
-    first_seen = np.full(len(names), NEVER)
-    np.minimum.at(first_seen, group, searches["time"].to_numpy())
-    groups = {
-        "query": typed.take(names >> 32),
-        "group": keys.take(names >> 32),
-        "params": sets.take(names & 0xFFFFFFFF),
-        "searches": volume.astype(np.int64),
-        "first_seen": pa.array(first_seen, pa.timestamp("us", "UTC"), mask=first_seen == NEVER),
-    }
+    groups = query_groups(searches, rules)
+    order = np.argsort(groups.of_search, kind="stable")
+    group, session, weight = (
+        np.asarray(each)[order] for each in (groups.of_search, searches["session"], searches["weight"])
+    )
+    opens = (session == 0) | (session != np.roll(session, 1)) | (np.diff(group, prepend=-1) != 0)
+    volume, first_seen = sums(group, weight * opens), np.full(len(groups.names), NEVER)
+    np.minimum.at(first_seen, groups.of_search, searches["time"].to_numpy())
+
     least = rules.settings.min_searches
-    if least > 1:
-        ledger[f"queries searched fewer than {least} times", "searches"] += int(volume[volume < least].sum())
-    order = order_of(group)
-    order = order[volume[group[order]] >= least]
-    searches, group = searches.drop_columns(["query", "params"]).take(order), group[order]
-    pages, pair_group, docs = _pages(searches, group, rules, ledger)
+    often = volume[group] >= least
+    ledger[f"queries searched fewer than {least} times", "searches"] += int(weight[~often].sum())
+    searches = searches.select(["hits", "length", "clicks", "weight", "shuffled"]).take(order[often])
+    opens, page_group = opens[often], group[often & opens]
+    pages, pair_group, docs = _pages(searches, opens, page_group, rules, ledger)
+    times = pa.array(first_seen, pa.timestamp("us", "UTC"), mask=first_seen == NEVER)
     return Patterns(
         pages,
-        searches["shuffled"].to_numpy(zero_copy_only=False),
-        group,
+        searches["shuffled"].to_numpy(zero_copy_only=False)[opens],
+        page_group,
         pair_group,
         docs,
-        pa.record_batch(groups),
-        pa.record_batch({"query": typed, "leader": typed.take(leader)}),
+        groups.names.append_column("searches", pa.array(volume, pa.int64())).append_column(
+            "first_seen", times
+        ),
+        groups.spellings,
+        int(weight[often].sum()),
     )
 
 
-def _ranked(values: pa.Array | Ints) -> tuple[Ints, pa.Array]:
-    """Like `encoded`, but in rising order."""
-    number, distinct = encoded(values)
-    order = pc.sort_indices(distinct).to_numpy()
-    return np.argsort(order)[number], distinct.take(order)
-
-
-def _leaders(searches: pa.RecordBatch, spelling: Ints, key: Ints, overlap: float) -> Ints:
-    contested = (np.bincount(key) > 1)[key[spelling]]
-    hits, weight = searches["hits"].filter(contested), searches["weight"].to_numpy()
-    doc, length = encoded(unpacked(hits))[0], searches["length"].to_numpy()[contested]
-    same, distinct = encoded(np.repeat(spelling[contested], length) << 32 | doc)
-    views, shown = sums(same, np.repeat(weight[contested], length)), distinct.to_numpy()
-    return leaders_of(key, sums(spelling, weight), shown >> 32, shown & 0xFFFFFFFF, views, overlap)
-
-
 def _pages(
-    searches: pa.RecordBatch, group: Ints, rules: Rules, ledger: Ledger
+    searches: pa.RecordBatch, opens: Flags, group: Ints, rules: Rules, ledger: Ledger
 ) -> tuple[Pages, Ints, pa.Array]:
-    weight, length = searches["weight"].to_numpy(), searches["length"].to_numpy()
-    page, (doc, docs) = owners_of(length), encoded(unpacked(searches["hits"]))
+    """The pages, and the group and document of each pair. A page starts at each search that `opens` one."""
+    weight, length = searches["weight"].to_numpy()[opens], searches["length"].to_numpy()
+    page, (doc, docs) = np.repeat(np.cumsum(opens) - 1, length), encoded(unpacked(searches["hits"]))
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)
     level[starts_of(length)[clicking] + clicks // LEVELS] = clicks % LEVELS
 
-    deepest = rules.settings.max_rank
-    faults = {"results without an id": doc == pc.index(docs, "").as_py()}
-    if length.max(initial=0) > deepest:
-        faults[f"results below rank {deepest}"] = places_of(length) >= deepest
+    def without(rule: str, results: Ints) -> tuple[Ints, Ints, NDArray[np.int8]]:
+        ledger[rule, "results"] += int(weight[page[results]].sum())
+        ledger[rule, "clicks"] += int(weight[page[results]] @ (level[results] > 0))
+        if not len(results):
+            return page, doc, level
+        return np.delete(page, results), np.delete(doc, results), np.delete(level, results)
+
+    no_id, deepest = pc.index(docs, "").as_py(), rules.settings.max_rank
     if not rules.textbook:
-        faults["repeated hits"] = repeats(page << 32 | doc)
-    kept = np.ones(len(doc), bool)
-    for rule, faulty in faults.items():
-        ledger[rule, "results"] += int(weight[page[faulty & kept]].sum())
-        ledger[rule, "clicks"] += int(weight[page[faulty & kept & (level > 0)]].sum())
-        kept &= ~faulty
-    if not kept.all():
-        page, doc, level = page[kept], doc[kept], level[kept]
-        length = np.bincount(page, minlength=len(length))
+        again, first = _repeats(page, doc)
+        again, first = again[doc[again] != no_id], first[doc[again] != no_id]
+        clicked = weight[page] @ (level > 0) if len(again) else 0
+        np.maximum.at(level, first, level[again])
+        level[again] = 0
+        ledger["repeated clicks", "clicks"] += int(clicked and clicked - weight[page] @ (level > 0))
+        page, doc, level = without("repeated hits", again)
+    if (length := np.bincount(page)).max(initial=0) > deepest:
+        page, doc, level = without(
+            f"results below rank {deepest}", np.flatnonzero(places_of(length) >= deepest)
+        )
+    page, doc, level = without("results without an id", np.flatnonzero(doc == no_id))
     if not rules.textbook:
         short = f"clicks with a dwell under {rules.settings.min_dwell:g} s"
         ledger[short, "clicks"] += int(weight[page[level == SHORT]].sum())
-    pair, distinct = encoded(group[page] << 32 | doc)
-    names = distinct.to_numpy()
-    return Pages(weight, length, pair, level, len(names)), names >> 32, docs.take(names & 0xFFFFFFFF)
+    pair, distinct = encoded(paired(group[page], doc))
+    pair_group, pair_doc = unpaired(distinct)
+    pages = Pages(weight, np.bincount(page, minlength=len(weight)), pair, level, len(distinct))
+    return pages, pair_group, docs.take(pair_doc)
+
+
+def _repeats(page: Ints, doc: Ints) -> tuple[Ints, Ints]:
+    """The results whose document is also higher on their page, and for each the first result that has it."""
+    ordered = np.sort(codes := paired(page, doc))
+    results = np.flatnonzero(np.isin(page, unpaired(ordered[1:][ordered[1:] == ordered[:-1]])[0]))
+    _, first, same = np.unique(codes[results], return_index=True, return_inverse=True)
+    firsts = results[first[same]]
+    return results[results != firsts], firsts[results != firsts]

@@ -7,10 +7,11 @@ from esltr.logs.cleaning import TRAITS, cleaned
 from esltr.logs.database import Table, count
 from esltr.logs.searchlog import SearchLog
 
-REMOVED, ENDS_SESSION = 1, 2
-"""The cleaning left the search out. It is its session's latest search with a click."""
+REMOVED, ENDS_SESSION, SEARCHED_AGAIN = 1, 2, 4
+"""The cleaning left the search out. It is its session's latest with a click. Its session has another search
+whose query has the same key."""
 
-VISIT = (*TRAITS, "line", "clicked")
+VISIT = (*TRAITS, "line", "clicked", "key")
 """The columns that `marks_of` needs."""
 
 
@@ -23,6 +24,9 @@ def marks_of(log: SearchLog, visits: Table, max_session_searches: int | None) ->
         REMOVED: f"SELECT row FROM {searches} WHERE removed IS NOT NULL",
         ENDS_SESSION: f"""SELECT row FROM {searches} WHERE session IS NULL
             UNION ALL SELECT arg_max(row, {order}) FROM {clicked} GROUP BY session""",
+        SEARCHED_AGAIN: f"""SELECT rowid AS row FROM {visits} SEMI JOIN (
+            SELECT session, key FROM {visits} WHERE session IS NOT NULL GROUP BY ALL HAVING count(*) > 1)
+            USING (session, key)""",
     }
     marks = np.zeros(count(log.db, visits), np.uint8)
     for mark, rows in marked.items():

@@ -25,7 +25,7 @@ HITS_A_SAMPLE = 500_000
 SHARDS = 100
 """Small shards are quicker to work on, but each opens every file. So only a huge log gets more than these."""
 
-_SPOOLED = ("query", "params", "hits", "length", "events", "time", "shuffled", "page")
+_SPOOLED = ("query", "params", "hits", "length", "events", "session", "time", "shuffled", "page")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Spool:
         return [shard for shard in found if shard.pieces]
 
     def sample(self) -> Shard:
-        """All of a small log. Of a large one, some query groups drawn by lot, passing over the largest."""
+        """All of a small log. Of a large one, some query groups drawn at random, passing over the largest."""
         if self.hits.sum() <= HITS_A_SAMPLE:
             return self._shard([(0, BUCKETS)])
         small = self.hits <= max(HITS_A_SAMPLE / 10, np.median(self.hits[self.hits > 0]))
@@ -97,12 +97,15 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             list_bool_or([e.rank > 0 FOR e IN events]) IS true AS clicked,
             {shuffled} AS shuffled, hash(query, params, hits, shuffled) AS page
         FROM searches"""
-    visits = stored(log.db, f"SELECT {', '.join(VISIT)} FROM ({select}) LIMIT 0")
+    visits = stored(
+        log.db, f"SELECT {', '.join(VISIT)} FROM (SELECT *, 0::UINTEGER AS key FROM ({select})) LIMIT 0"
+    )
     bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()
     with task("Reading the log") as advance:
         for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
-            writer.from_arrow(batch.select(VISIT)).insert_into(visits)
-            bucket = _buckets(batch["query"], language)
+            key = _hashed_keys(batch["query"], language)
+            writer.from_arrow(batch.append_column("key", pa.array(key)).select(VISIT)).insert_into(visits)
+            bucket = (key % BUCKETS).astype(np.uint16)
             order = np.argsort(bucket, kind="stable")
             bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
             hits += np.bincount(bucket, batch["length"].to_numpy(), BUCKETS).astype(np.int64)
@@ -131,7 +134,8 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(waiting)
 
 
-def _buckets(queries: pa.Array, language: str) -> NDArray[np.uint16]:
+def _hashed_keys(queries: pa.Array, language: str) -> NDArray[np.uint32]:
+    """For each query, a number that all of its spellings have."""
     number, distinct = encoded(queries)
     keys = keys_of(distinct, language).cast(pa.binary()).to_pylist()
-    return (np.fromiter(map(zlib.crc32, keys), np.int64, len(keys)) % BUCKETS).astype(np.uint16)[number]
+    return np.fromiter(map(zlib.crc32, keys), np.uint32, len(keys))[number]

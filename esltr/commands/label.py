@@ -20,9 +20,10 @@ def label(
     textbook: bool = False,
     scheduler: str | None = None,
 ) -> LabelResult:
+    named = bool(logs)
     logs, root = logs_of(project, logs)
     path = Path(output or project.workspace.labels)
-    inputs = label_inputs(project, logs, root)
+    inputs = label_inputs(project, logs, root) | ({"named": True} if named else {})
     with open_clicks(project, logs, root, _folder_for(path, logs, root)) as log:
         result = label_log(log, rules_of(project, textbook), path, scheduler)
     if not output:

@@ -6,9 +6,14 @@ and `cleaned` works on those.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from esltr.logs.database import Table, count, literal, stored
+from esltr.logs import robots
+from esltr.logs.database import Database, Table, count, literal, stored
 from esltr.logs.searchlog import REHEARSAL, SearchLog
+
+FEWEST_MOMENTS = 10
+"""Equal searches at so many different times, with no single one among them, are no coincidence."""
 
 _CLICKED = "[event.doc FOR event IN events IF event.type = 'click']"
 
@@ -16,8 +21,13 @@ TRAITS = {
     "session": "if(session IS NULL, NULL, hash(session))",
     "time": "time",
     "rehearsal": f"starts_with(source, '{REHEARSAL}') IS true",
+    "query_key": "hash(query)",
+    # The query and what was clicked; null without a click.
+    "choice": f"if(events[1].type = 'click', hash(query, {_CLICKED}), NULL)",
+    "instant": f"""(events[1].type = 'click' AND events[1].time > time
+        AND events[1].time < time + INTERVAL {robots.QUICKEST_CLICK_MS} MILLISECONDS) IS true""",
     # What the copies of one search have in common, and what a later copy may have more of.
-    "identity": f'hash(session, time, "group", query, params, hits[1], len(hits), {_CLICKED})',
+    "identity": 'hash(session, time, "group", query_key, params, hits[1], len(hits), choice)',
     "detail": "(len(events) + coalesce(list_sum([event.value FOR event IN events]), 0))::FLOAT",
 }
 """Columns for `cleaned`, as SQL on the view `searches`."""
@@ -41,15 +51,9 @@ def cleaned(log: SearchLog, searches: Table, max_session_searches: int | None) -
     that counts. `robot` says whether that rule is about robots. What is removed goes into the log's ledger.
     Without `max_session_searches`, only rehearsals are removed.
     """
-    rules = [Rule("rehearsals", _rehearsals)]
-    if most := max_session_searches:
-        rules += [
-            Rule("repeated events", _copies),
-            Rule(f"sessions of more than {most} searches", lambda kept: _long_sessions(kept, most), True),
-        ]
     numbered = kept = f"(SELECT rowid AS row, * FROM {searches})"
     removals = []
-    for rule in rules:
+    for rule in _rules(log.db, max_session_searches):
         rows = stored(log.db, rule.select(kept))
         if removed := count(log.db, rows):
             log.remove(rule.name, "searches", removed)
@@ -61,19 +65,47 @@ def cleaned(log: SearchLog, searches: Table, max_session_searches: int | None) -
         FROM {numbered} LEFT JOIN ({" UNION ALL ".join(removals)}) USING (row))"""
 
 
+def _rules(db: Database, most: int | None) -> list[Rule]:
+    def sessions_with(sign: Callable[[Table], str], searches: Table) -> str:
+        signs = stored(db, sign(searches))
+        return robots.whole_sessions(searches, signs) if count(db, signs) else f"FROM {signs}"
+
+    rehearsals = Rule("rehearsals", _rehearsals)
+    if not most:
+        return [rehearsals]
+    return [
+        rehearsals,
+        Rule("repeated events", partial(_copies, db)),
+        Rule(f"sessions of more than {most} searches", partial(robots.long_sessions, most=most), True),
+        Rule("sessions that click faster than a person", partial(sessions_with, robots.instant_clicks), True),
+        Rule("bursts of sessions that all click alike", partial(sessions_with, robots.bursts), True),
+    ]
+
+
 def _rehearsals(searches: Table) -> str:
     """Rehearsals count only in a log that has nothing else, such as the demo's."""
     return f"SELECT row FROM {searches} WHERE rehearsal AND EXISTS (FROM {searches} WHERE NOT rehearsal)"
 
 
-def _copies(searches: Table) -> str:
-    """Of a search's copies the fullest counts, since a tracker may send it again as the dwell grows."""
-    named = f"(FROM {searches} WHERE time IS NOT NULL AND session IS NOT NULL)"
-    return f"""SELECT row FROM {named}
-        SEMI JOIN (SELECT identity FROM {named} GROUP BY identity HAVING count(*) > 1) USING (identity)
-        QUALIFY row_number() OVER (PARTITION BY identity ORDER BY detail DESC, row) > 1"""
+def _copies(db: Database, searches: Table) -> str:
+    """All but the fullest of a search's copies. A tracker may send a search again as its dwell grows.
 
-
-def _long_sessions(searches: Table, most: int) -> str:
-    long = f"SELECT session FROM {searches} GROUP BY session HAVING count(*) > {most}"
-    return f"SELECT row FROM {searches} SEMI JOIN ({long}) USING (session)"
+    Equal searches are copies if they share a session, or a time that is finer than a second. Otherwise two
+    people may have done the same. Then they are copies only if all searches of that hour are repeated.
+    """
+    timed = f"(SELECT *, date_trunc('hour', time) AS hour FROM {searches} WHERE time IS NOT NULL)"
+    equal = stored(db, f"SELECT identity, count(*) AS times FROM {timed} GROUP BY identity HAVING times > 1")
+    if not count(db, equal):
+        return "SELECT 0 AS row LIMIT 0"
+    return f"""
+        WITH doubtful AS (
+            SELECT identity, time, hour, coalesce(times, 1) AS times
+            FROM {timed} LEFT JOIN {equal} USING (identity)
+            WHERE session IS NULL AND time = date_trunc('second', time)),
+        hours AS (SELECT hour, min(times) AS exports FROM doubtful GROUP BY hour),
+        moments AS (
+            SELECT count(DISTINCT time) FROM doubtful SEMI JOIN (FROM hours WHERE exports > 1) USING (hour))
+        SELECT row FROM {timed} JOIN {equal} USING (identity) LEFT JOIN hours USING (hour)
+        QUALIFY row_number() OVER (PARTITION BY identity ORDER BY detail DESC, row) > CASE
+            WHEN session IS NOT NULL OR time > date_trunc('second', time) THEN 1
+            WHEN (FROM moments) >= {FEWEST_MOMENTS} THEN ceil(times / exports) ELSE times END"""

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
 from esltr.core.errors import InputError
+from esltr.logs.scratch import scratch_folder
 
 Database = duckdb.DuckDBPyConnection
 type Table = str
@@ -28,11 +28,9 @@ _numbers = itertools.count()
 @contextmanager
 def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
     """A database and a scratch folder, which is made in `near` or else in the system's place for such."""
-    if near:
-        near.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".esltr-", dir=near) as scratch:
+    with scratch_folder(near) as scratch:
         config: dict[str, Any] = {
-            "temp_directory": str(Path(scratch, "spill")),
+            "temp_directory": str(scratch / "spill"),
             "memory_limit": f"{MEMORY_MB}MB",
             "threads": THREADS,
             # Each join has its smaller table on the right. DuckDB's own guess may put the log there.
@@ -42,7 +40,7 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
         with duckdb.connect(config=config) as db:
             db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             try:
-                yield db, Path(scratch)
+                yield db, scratch
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
                 raise InputError(cause_of(error)) from None
             except duckdb.OutOfMemoryException as error:

@@ -7,10 +7,12 @@ import orjson
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
+from esltr.logs.checkins import with_dwell
 from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
 from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
 from esltr.logs.served import join_pages
-from esltr.logs.sources import Source, scan_json
+from esltr.logs.simulations import simulated_sql
+from esltr.logs.sources import scan_json
 
 FORMAT = 2
 
@@ -26,10 +28,6 @@ _KEYS = {
     **dict.fromkeys(("params", *_OF_AN_EXPERIMENT), "JSON"),
     **{name: COLUMNS[name] for name in _OF_A_PAGE},
 }
-
-
-def is_gateway_log(source: Source) -> bool:
-    return source.kind == "json" and "esltr" in source.names
 
 
 def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
@@ -48,7 +46,7 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
         f"""(SELECT rowid AS line, esltr, search, type, time, text AS doc, number FROM {lines}
             WHERE type IN ('click', 'checkin'))""",
     )
-    clicks = _clicks(log, searches, events)
+    clicks = _clicks(log, searches, events, simulated_sql(files))
     db.execute("RESET preserve_insertion_order")
     cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name != "line"}
     return select_searches(f"(FROM {searches} LEFT JOIN {clicks} USING (search))", where, **cells)
@@ -92,7 +90,7 @@ def _read_experiments(log: SearchLog, lines: Table) -> None:
     log.bypasses += [Bypass(*each) for each in log.db.execute(bypasses).fetchall()]
 
 
-def _clicks(log: SearchLog, searches: Table, events: Table) -> Table:
+def _clicks(log: SearchLog, searches: Table, events: Table, simulated: str) -> Table:
     """The `events` of each `search` that has a click. The lines that add nothing are counted."""
     db = log.db
     visits = stored(
@@ -104,19 +102,18 @@ def _clicks(log: SearchLog, searches: Table, events: Table) -> Table:
     )
     clicked = f"(FROM {visits} WHERE clicks > 0)"
     log.add_orphans(f"SELECT search, time, 1 AS clicks FROM {clicked} ANTI JOIN {searches} USING (search)")
-    repeats, strays, timed = row(
-        db,
-        f"""SELECT sum(clicks - 1) FILTER (clicks > 1), sum(checkins) FILTER (clicks = 0), sum(checkins) > 0
-        FROM {visits}""",
+    repeats, strays = row(
+        db, f"SELECT sum(clicks - 1) FILTER (clicks > 1), sum(checkins) FILTER (clicks = 0) FROM {visits}"
     )
     log.remove("repeated clicks", "clicks", repeats)
     log.remove("orphan check-ins", "rows", strays)
-    dwell = f"coalesce(seconds, if(format = 1 AND {bool(timed)}, 0, NULL))"
-    listed = (
-        f"""[{event("'click'", "v[2]", "v[3]", "v[1]")} FOR v IN list_sort(list((time, doc, {dwell})))]"""
-    )
-    clicks = stored_in_parts(
-        db, clicked, "search", lambda part: f"SELECT search, {listed} AS events FROM {part} GROUP BY search"
-    )
+    dwells = with_dwell(f"(SELECT *, {simulated} AS simulated FROM {clicked})")
+    timed = stored(db, f"SELECT search, time, doc, dwell FROM {dwells}")
     drop(db, visits)
+    click = event("'click'", "visit[2]", "visit[3]", "visit[1]")
+    listed = f"[{click} FOR visit IN list_sort(list((time, doc, dwell)))]"
+    clicks = stored_in_parts(
+        db, timed, "search", lambda part: f"SELECT search, {listed} AS events FROM {part} GROUP BY search"
+    )
+    drop(db, timed)
     return clicks

@@ -51,7 +51,7 @@ def check_line_lengths(path: Path) -> None:
             deque(lines_of(path), 0)
 
 
-def object_in(line: str) -> Json | None:
+def object_in(line: str | bytes) -> Json | None:
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:

@@ -14,10 +14,10 @@ from esltr.logs import tabular, ubi
 from esltr.logs.cells import MACROS
 from esltr.logs.database import database
 from esltr.logs.faults import located
-from esltr.logs.gateway import is_gateway_log, read_gateway
+from esltr.logs.gateway import read_gateway
 from esltr.logs.lines import check_json_lines
-from esltr.logs.searchlog import Params, SearchLog, select_searches
-from esltr.logs.simulations import source_sql
+from esltr.logs.searchlog import REHEARSAL, Params, SearchLog, select_searches
+from esltr.logs.simulations import simulated_sql
 from esltr.logs.sources import Source, find_files, inspect
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def open_log(
         files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
         shapes = {file: inspect(file, lambda row: bool(_layout(row, log.format))) for file in files}
         sources = {file: source for file, source in shapes.items() if source}
-        with located({file: source for file, source in sources.items() if not is_gateway_log(source)}):
+        with located({file: source for file, source in sources.items() if source.kind != "gateway"}):
             with task("Reading the log"):
                 selects = list(_read(log, sources)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
             db.execute(f"CREATE VIEW searches AS {' UNION ALL '.join(selects)}")
@@ -79,7 +79,7 @@ def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
     """A SELECT for each kind of file. Events of one search may lie in different files of their kind."""
     alike: dict[str | Source, list[Path]] = defaultdict(list)
     for file, source in sources.items():
-        kind = "gateway" if is_gateway_log(source) else "ubi" if ubi.is_ubi(source) else source
+        kind = "gateway" if source.kind == "gateway" else "ubi" if ubi.is_ubi(source) else source
         alike[source if kind == "ubi" and _layout(source, log.format) else kind].append(file)
     for kind, files in alike.items():
         where = str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
@@ -99,7 +99,8 @@ def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
                 f"This has {', '.join(kind.names)[:300]}. Give its own names in log_format.columns",
                 where,
             )
-        yield f"SELECT * REPLACE ({source_sql(files)} AS source) FROM ({select})"
+        marked = f"if({simulated_sql(files)}, '{REHEARSAL}simulation', source)"
+        yield f"SELECT * REPLACE ({marked} AS source) FROM ({select})"
 
 
 def _layout(source: Source, format: LogFormat) -> str | None:

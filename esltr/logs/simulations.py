@@ -5,17 +5,16 @@ from datetime import datetime
 from pathlib import Path
 
 from esltr.core.workspace import read_record
-from esltr.logs.searchlog import REHEARSAL
 
 RECORD = ".simulated.json"
 
 
-def source_sql(logs: Iterable[Path]) -> str:
-    """SQL for a row's `source`: its own, or the simulator if its `time` is in a span on record."""
+def simulated_sql(logs: Iterable[Path]) -> str:
+    """SQL for whether a row's `time` is in a span that is on record for these files."""
     records = (read_record(folder / RECORD) or {} for folder in {log.parent for log in logs})
     spans = [span for record in records for span in record.get("spans", ())]
     during = " OR ".join(f"time BETWEEN '{_time(start)}' AND '{_time(end)}'" for start, end in spans)
-    return f"coalesce(source, if({during}, '{REHEARSAL}simulation', NULL))" if spans else "source"
+    return f"({during or 'false'}) IS true"
 
 
 def _time(text: str) -> datetime:

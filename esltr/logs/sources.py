@@ -19,6 +19,8 @@ from esltr.logs.database import identifier, literal, literals
 from esltr.logs.lines import MAX_LINE_BYTES, check_line_lengths, lines_of, object_in, opened
 
 SAMPLE_LINES = 200
+GATEWAY_START, GATEWAY_LINES = b'{"esltr":', 10
+"""How the gateway starts each line, and in how many of a file's first lines that is looked for."""
 LOG_NAME = re.compile(r"[^.].*\.((jsonl?|ndjson|parquet|csv|tsv)([.-][\d-]+)?|gz)", re.IGNORECASE)
 """The files of a folder that are logs. Rotation adds a number or a date to a name."""
 
@@ -50,7 +52,7 @@ def plain(name: str) -> str:
 class Source:
     """The shape of a file. Files of equal shape are scanned together."""
 
-    kind: str  # "json", "parquet" or "csv"
+    kind: str  # "json", "parquet", "csv" or "gateway"
     names: tuple[str, ...]
     separator: str = ""
     skip: int = 0
@@ -114,6 +116,8 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
             raise InputError("this is not a whole Parquet file", path) from None
         floats = [column.name for column in schema if pa.types.is_floating(column.type)]
         return Source("parquet", tuple(schema.names), floats=tuple(floats))
+    if _is_the_gateway_s(path):
+        return Source("gateway", ())
     lines = list(islice(lines_of(path), SAMPLE_LINES))
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
@@ -131,6 +135,17 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
         for separator in ",\t;|"
     ]
     return next(filter(is_header, rows), max(rows[:40], key=lambda row: len(row.names)))
+
+
+def _is_the_gateway_s(path: Path) -> bool:
+    """A full disk may have cut any of its lines at any byte, so they are not decoded as text."""
+    with opened(path) as file:
+        lines = list(islice(iter(lambda: file.readline(MAX_LINE_BYTES), b""), GATEWAY_LINES))
+    written = [line.strip(b"\0\r\n") for line in lines if line.strip()]
+    return bool(written) and (
+        all(GATEWAY_START.startswith(line) for line in written)
+        or any(line.startswith(GATEWAY_START) or "esltr" in (object_in(line) or ()) for line in written)
+    )
 
 
 def _paths(files: Iterable[Path]) -> str:

@@ -22,7 +22,7 @@ def cleaned(tmp_path):
         result, labels = labelled(tmp_path, save(tmp_path / "log.jsonl", list(rows)), **options)
         assert result.searches == len(rows)
         counts = {row["doc"]: (row["views"], row["clicks"]) for row in labels.to_pylist()}
-        assert result.clicks_used == sum(clicks for _, clicks in counts.values())
+        assert result.clicks_used == sum(labels["clicks"].to_pylist())
         return counts, ledger(result)
 
     return clean
@@ -40,13 +40,29 @@ def test_an_event_logged_twice_counts_once(cleaned):
 @pytest.mark.parametrize("dwells", [(1, 60), (60, 1), (None, 60, 1)])
 def test_of_an_event_s_copies_the_one_with_the_longest_dwell_counts(cleaned, dwells):
     copies = [search("a", dwell=[dwell], session="s", second=1) for dwell in dwells]
-    counts, removed = cleaned(*copies, search("b", session="s", second=2))
-    assert (counts["a"], removed) == ((2, 1), {("repeated events", "searches"): len(dwells) - 1})
+    counts, removed = cleaned(*copies, search("d", "d", session="s", second=2))
+    assert (counts["a"], removed) == ((1, 1), {("repeated events", "searches"): len(dwells) - 1})
 
 
-@pytest.mark.parametrize("alike", [{"session": "s"}, {"second": 1}, {"session": "", "second": 1}])
-def test_equal_searches_are_not_repeats_without_both_a_session_and_a_time(cleaned, alike):
+@pytest.mark.parametrize("alike", [{}, {"second": 1}, {"session": "", "second": 1}])
+def test_two_people_may_do_the_same_in_one_second(cleaned, alike):
     assert cleaned(*[search(hits="a", **alike)] * 2) == ({"a": (2, 2)}, {})
+
+
+def test_a_session_counts_once_for_a_query_and_document(cleaned):
+    visit = [search("", "ab"), search("b", "ba", query="Lamps"), search("bc", "abc"), search("b", "ab")]
+    counts, removed = cleaned(*(row | {"session": "s"} for row in visit), search("", "ab", session="t"))
+    assert counts == {"a": (2, 0), "b": (2, 1), "c": (1, 1)}
+    assert removed == {("repeated hits", "results"): 6, ("repeated clicks", "clicks"): 2}
+
+
+@pytest.mark.parametrize(("junk_sessions", "repeats"), [(1, 49), (5, 12)])
+def test_sessions_that_search_again_and_again_do_not_decide(tmp_path, junk_sessions, repeats):
+    people = [search("a" if number % 2 else "", session=f"p{number}") for number in range(30)]
+    junk = [search("c", session=f"j{n}", second=at) for n in range(junk_sessions) for at in range(repeats)]
+    labels = labelled(tmp_path, save(tmp_path / "log.jsonl", people + junk))[1].to_pydict()
+    assert (labels["clicks"], labels["searches"]) == ([15, 0, junk_sessions], [30 + junk_sessions] * 3)
+    assert labels["relevance"][0] > labels["relevance"][2]
 
 
 def test_rows_logged_twice_or_without_a_document(tmp_path):
@@ -67,9 +83,10 @@ def test_lines_of_the_gateway_that_are_torn_or_of_no_known_type(tmp_path):
 
 
 def test_a_session_of_more_than_50_searches_is_a_robot(cleaned):
-    rows = [search("a", "a", session="keen")] * 50 + [search("b", "b", session="robot")] * 51
-    assert cleaned(*rows) == ({"a": (50, 50)}, {("sessions of more than 50 searches", "searches"): 51})
-    assert cleaned(*rows, max_session_searches=51)[1] == {}
+    rows = [search("a", "a", session="keen", query=str(n)) for n in range(50)]
+    rows += [search("b", "b", session="robot")] * 51
+    assert cleaned(*rows) == ({"a": (1, 1)}, {("sessions of more than 50 searches", "searches"): 51})
+    assert cleaned(*rows, max_session_searches=51)[0] == {"a": (1, 1), "b": (1, 1)}
 
 
 def test_searches_without_a_query_or_results(cleaned):
@@ -111,13 +128,13 @@ def test_a_click_needs_five_seconds_unless_its_dwell_is_unknown(cleaned, dwell, 
 def test_the_last_click_of_a_session_stays_however_short(cleaned):
     rows = [("", [], 9), ("cb", [1, 1], 5), ("a", [1], 1)]
     counts, removed = cleaned(
-        *(search(docs, dwell=dwell, session="s", second=at) for docs, dwell, at in rows)
+        *(search(docs, docs or "d", dwell=dwell, session="s", second=at) for docs, dwell, at in rows)
     )
-    assert (counts, removed) == ({"a": (3, 0), "b": (3, 1), "c": (3, 0)}, {SHORT: 2})
+    assert (counts, removed) == ({"a": (1, 0), "b": (1, 1), "c": (1, 0), "d": (1, 0)}, {SHORT: 2})
 
 
 def test_without_times_the_order_of_the_file_tells_the_last_click(cleaned):
-    assert cleaned(*(search(doc, dwell=[1], session="s") for doc in "cab"))[0]["b"] == (3, 1)
+    assert cleaned(*(search(doc, doc, dwell=[1], session="s") for doc in "cab"))[0]["b"] == (1, 1)
 
 
 def test_sessions_that_span_files_and_scans_stay_whole(cleaned, monkeypatch):
@@ -130,8 +147,8 @@ def test_sessions_that_span_files_and_scans_stay_whole(cleaned, monkeypatch):
     monkeypatch.setattr(spool, "SEARCHES_A_BATCH", 7)
     monkeypatch.setattr(spool, "BYTES_A_FILE", 1)
     counts, removed = cleaned(*rows)
-    assert counts == {"a": (43, 0), "b": (43, 20), "c": (43, 3)}
-    assert sorted(removed.values()) == [20, 20, 51]
+    assert counts == {"a": (23, 0), "b": (23, 20), "c": (23, 3)}
+    assert sorted(removed.values()) == [20, 20, 51, 60]
 
 
 def test_a_second_visit_that_is_long_keeps_the_click(cleaned):

@@ -1,10 +1,16 @@
 """Which spellings are one query."""
 
+import json
 import unicodedata
 
+import pyarrow.parquet as pq
 import pytest
 
+from esltr.clicks.cleaning import Rules
+from esltr.clicks.labels import label_log
 from esltr.core.errors import InputError
+from esltr.core.settings.labels import LabelSettings
+from esltr.logs.read import open_log
 from tests.logs.files import labelled, save
 
 
@@ -71,3 +77,31 @@ def test_the_language_chooses_the_stemmer(groups):
 
 def test_the_textbook_groups_nothing(groups):
     assert groups("lamp", "Lamp", textbook=True) == {"lamp": 1, "Lamp": 1}
+
+
+def labels_with(folder, rows):
+    """The searches of each set of parameters that has labels."""
+    with open_log([save(folder / "log.jsonl", rows)], params={"colour": "", "user": ""}) as log:
+        label_log(log, Rules(LabelSettings(), "english"), folder / "labels.parquet")
+    found = pq.read_table(folder / "labels.parquet").to_pylist()
+    return {tuple(json.loads(row["params"]).values()): row["searches"] for row in found}
+
+
+def lamp(hits, **params):
+    return {"query": "lamp", "hits": list(hits), "clicks": [hits[0]], **params}
+
+
+def test_a_parameter_that_changes_no_results_splits_no_query(tmp_path):
+    rows = [lamp("abcd" if n % 3 else "bace", user=f"u{n:02}") for n in range(60)]
+    assert labels_with(tmp_path, rows) == {("", "u00"): 60}
+
+
+@pytest.mark.parametrize("red", ["wxyz", "ab", "abcx"], ids=["others", "fewer", "one other"])
+def test_a_parameter_that_changes_the_results_does(tmp_path, red):
+    rows = [lamp("abcd")] * 30 + [lamp(red, colour="red")] * 20
+    assert labels_with(tmp_path, rows) == {("", ""): 30, ("red", ""): 20}
+
+
+def test_a_filter_splits_a_query_although_each_search_has_another_user(tmp_path):
+    rows = [lamp("wxyz" if n % 2 else "abcd", colour="red" * (n % 2), user=f"u{n:02}") for n in range(40)]
+    assert labels_with(tmp_path, rows) == {("", "u00"): 20, ("red", "u01"): 20}

@@ -33,7 +33,9 @@ def searches(dwell=True):
         film = int(row["query"].split()[1])
         row["query"] = AWKWARD[film] if film < len(AWKWARD) else row["query"]
         row["hits"], row["clicks"] = ([doc.zfill(3) for doc in row[name]] for name in ("hits", "clicks"))
-        row |= {"session": f"s{number // 3}", "time": (START + timedelta(minutes=number)).isoformat()}
+        again = any(each["query"] == row["query"] for each in rows[number - number % 3 : number])
+        session = f"s{number // 3}" + f"-{number}" * again
+        row |= {"session": session, "time": (START + timedelta(minutes=number)).isoformat()}
         if dwell:
             row["dwell"] = [(2.5, 40, None, 7)[(number + int(doc)) % 4] for doc in row["clicks"]]
     return rows
