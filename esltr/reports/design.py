@@ -26,7 +26,7 @@ def design_of(
     """
     by_group = defaultdict[str | None, list[Seen]](list)
     for each in seen:
-        by_group[each[0]].append(each)
+        by_group[each[0] if each[0] and each[0].strip() else None].append(each)
     if len(by_group) > 1 and not any(team for each in by_group.get(None, ()) for team in each[1:]):
         by_group.pop(None, None)
     descriptions = descriptions or _described(config, set(by_group))

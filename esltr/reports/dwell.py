@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from esltr.core.settings.experiment import CHECKINS
 from esltr.logs.database import Database
-from esltr.reports.sessions import fetch_rows
+from esltr.reports.sessions import count_of, fetch_rows
 from esltr.stats.counts import Rows
 from esltr.stats.rates import rate
 
@@ -34,7 +34,7 @@ class Survival:
 
 def tally_visits(db: Database) -> Rows:
     """Count each finished session's visits that reached each check-in, by `arm` and `team` (1 is `a`)."""
-    reached = ", ".join(f'count(*) FILTER (seconds >= {due})::INTEGER AS "{due}"' for due in (0, *CHECKINS))
+    reached = ", ".join(f'{count_of(f"seconds >= {due}")}::INTEGER AS "{due}"' for due in (0, *CHECKINS))
     db.execute(f"""CREATE TABLE visit_patterns AS
         SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (

@@ -30,7 +30,7 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
         counted AS (
             SELECT *, len([1 FOR visit IN visits IF visit.one]) AS ones,
                 len([1 FOR visit IN visits IF NOT visit.one]) AS rivals FROM drafted)
-        SELECT {SELECT_TRAITS}, experiment, if(trim("group") = '', NULL, "group") AS "group", one,
+        SELECT {SELECT_TRAITS}, experiment, "group", one,
             others[1] AS other, len([team FOR team IN others IF team <> others[1]]) > 0 AS crowded,
             coalesce(len(hits), 0) = 0 AS empty,
             if(len(clicked) > 0, least(clicked[1].rank, {len(POSITIONS)}), NULL)::TINYINT AS first_rank,

@@ -13,16 +13,22 @@ QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
 CART = "add_to_cart"
 
+
+def count_of(condition: str) -> str:
+    """Return SQL for the number of rows that meet a condition, in half the memory that `count_if` takes."""
+    return f"count(if({condition}, 1, NULL))"
+
+
 _DESCRIBED = {
     "searches": "count(*)",
-    "empty": "count_if(empty)",
+    "empty": count_of("empty"),
     "clicked": "count(first_rank)",
-    **{name: f"count_if(first_rank = {rank})" for rank, name in enumerate(POSITIONS, 1)},
-    "pageable": "count_if(paged IS NOT NULL AND NOT empty)",
-    "paged": "count_if(paged AND NOT empty)",
-    "wins_a": "count_if(lead > 0)",
-    "wins_b": "count_if(lead < 0)",
-    "ties": "count_if(lead = 0)",
+    **{name: count_of(f"first_rank = {rank}") for rank, name in enumerate(POSITIONS, 1)},
+    "pageable": count_of("paged IS NOT NULL AND NOT empty"),
+    "paged": count_of("paged AND NOT empty"),
+    "wins_a": count_of("lead > 0"),
+    "wins_b": count_of("lead < 0"),
+    "ties": count_of("lead = 0"),
     "first_pick": "sign(sum(side))",
 }
 """What the page describes of a session. With `outcome`, the sign of its lead in clicks, these are the
@@ -33,9 +39,9 @@ _OTHERS = {
     "clicks": "sum(clicks)",
     "strays": "sum(strays)",
     "fallbacks": "count(fallback)",
-    "unclicked_credits": "count_if(unclicked_credit)",
-    "rehearsals": "count_if(rehearsal)",
-    "unnamed": "count_if(unnamed)",
+    "unclicked_credits": count_of("unclicked_credit"),
+    "rehearsals": count_of("rehearsal"),
+    "unnamed": count_of("unnamed"),
     # The query of the search that did most to the session's outcome.
     "query": "max(abs(coalesce(weighted_lead, lead, clicks))::BIGINT << 31 | query_number) & 2147483647",
 }
@@ -74,7 +80,8 @@ def make_sessions(db: Database, design: Design, settings: ReportSettings, now: d
 def conversion_types(db: Database) -> dict[str, int]:
     """Return the number of conversions of each type, the commonest first."""
     found = """SELECT type, count(*) AS times
-        FROM (SELECT unnest(conversions).type AS type FROM assigned WHERE NOT robot)
+        FROM (SELECT unnest(conversions).type AS type FROM assigned
+            WHERE len(conversions) > 0 AND NOT robot)
         GROUP BY type ORDER BY times DESC, type"""
     return dict(db.execute(found).fetchall())
 

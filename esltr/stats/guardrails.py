@@ -7,7 +7,7 @@ below and list it in `GUARDRAILS`.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 from esltr.core.settings.report import CLICKS, ReportSettings
@@ -53,7 +53,7 @@ class Rivalry:
     base: str
     alpha: float
 
-    @property
+    @cached_property
     def alone(self) -> tuple[Rows, Rows] | None:
         """The sessions that saw only the ranker, and those that saw only the base, if they overlap."""
         one, other = (self.test.design.alone(name) for name in (self.ranker, self.base))

@@ -60,8 +60,9 @@ def preference(outcomes: Column, sessions: Column, seed: int) -> Preference:
     credited = outcomes.any(axis=1)
     if not sessions[credited].sum():
         return Preference(0, 0, 0)
-    kinds, kind = np.unique(outcomes[credited], axis=0, return_inverse=True)
-    counts = np.bincount(kind.ravel(), sessions[credited])
+    shape = outcomes.max(axis=0) + 1
+    codes, kind = np.unique(np.ravel_multi_index(outcomes[credited].T, shape), return_inverse=True)
+    kinds, counts = np.transpose(np.unravel_index(codes, shape)), np.bincount(kind, sessions[credited])
     wins_a, wins_b, ties = map(int, counts @ kinds)
     random = np.random.default_rng(seed)
     drawn = random.multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES) @ kinds

@@ -46,7 +46,7 @@ def half_width(error: float, sessions: float, alpha: float) -> float:
 
 def bisect(holds: Callable[[float], bool], without: float, within: float) -> float:
     """Return where `holds` turns true on the way from `without` to `within`, or else `within`."""
-    for _ in range(40):
+    for _ in range(30):
         middle = (without + within) / 2
         if middle in (without, within):
             break
