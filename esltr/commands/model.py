@@ -128,7 +128,7 @@ def model_verify(project: Context, model: str | None = None) -> VerifyResult:
 
 def model_promote(project: Context, model: str) -> Promotion:
     previous = project.models.promoted
-    check_promotable(project, project.models.load(model))
+    _check_promotable(project, project.models.load(model))
     project.models.promote(model)
     return Promotion(model, previous, project.scorer.name)
 
@@ -137,7 +137,7 @@ def model_rollback(project: Context) -> Promotion:
     history = project.models.state.promoted
     if len(history) < 2:
         raise InputError("no model was promoted before this one, so there is none to return to")
-    check_promotable(project, project.models.load(history[-2]))
+    _check_promotable(project, project.models.load(history[-2]))
     project.models.withdraw(history[-1])
     if history[-1] in pinned_models(project):
         progress.note(f"The live test keeps {history[-1]} until you restart it with `esltr serve --new`")
@@ -155,7 +155,7 @@ def model_delete(project: Context, model: str) -> Deletion:
     return Deletion(model)
 
 
-def check_promotable(project: Context, model: Model) -> None:
+def _check_promotable(project: Context, model: Model) -> None:
     """An older model that is asked for by name is promoted even if the index has moved on."""
     checked = verified(project, model)
     if checked.fault:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from esltr.commands.context import Context
-from esltr.commands.model import check_promotable
 from esltr.commands.rankers import experiment_ranker, pins, shipped, try_queries
 from esltr.core.errors import InputError
 from esltr.core.settings.experiment import CONTROL
@@ -32,8 +31,6 @@ def ship(project: Context, ranker: str | None = None, undo: bool = False) -> Shi
         model = experiment_ranker(
             project, ranker, pins(project).get("promoted") or project.models.promoted
         ).model
-        if model:
-            check_promotable(project, model)
         try_queries(project, [ranker])
         settings = {**experiment.rankers[ranker].model_dump(), "model": model and model.name}
     write_record(

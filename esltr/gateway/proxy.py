@@ -53,7 +53,7 @@ class Proxy:
         reads = is_read(request.method, steps, request.query, _object(body), self._index)
         if not (reads or self._settings.forward == "all"):
             raise RefusedError(
-                403,
+                404,
                 f"the gateway passes on only reads of the index '{self._index}'. "
                 "With `gateway: {forward: all}` in esltr.yaml it passes on every request",
             )

@@ -38,13 +38,7 @@ class Supervisor:
             if settings.public_port is not None:
                 public = stack.enter_context(_listen(settings.public_host, settings.public_port))
                 self.public_url, self._listeners[public.fileno()] = _url(public), True
-            # In memory where the system allows it, since the disk may be full or read-only.
-            memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-            self._counters = stack.enter_context(tempfile.TemporaryFile(dir=memory))
-            # Written out, since a full disk would kill a worker that first touched a sparse page.
-            self._counters.write(bytes(Metrics(groups).row_bytes * settings.workers))
-            self._counters.flush()
-            self.metrics = Metrics(groups, self._counters.fileno(), settings.workers)
+            self._counters = _shared_file(Metrics(groups).row_bytes * settings.workers, stack)
             stack.callback(self._stop_workers)
             for number in range(settings.workers):
                 self._workers.append(self._start(number))
@@ -65,7 +59,7 @@ class Supervisor:
         return [worker.pid for worker in self._workers]
 
     def _start(self, number: int) -> subprocess.Popen[bytes]:
-        shared = [*self._listeners, self._counters.fileno()]
+        shared = [each for each in (*self._listeners, self._counters) if each >= 0]
         worker = subprocess.Popen(
             _WORKER,
             stdin=subprocess.PIPE,
@@ -75,7 +69,7 @@ class Supervisor:
         )
         assert worker.stdin
         with suppress(BrokenPipeError):
-            pickle.dump(Assignment(self._setup, self._listeners, shared[-1], number), worker.stdin)
+            pickle.dump(Assignment(self._setup, self._listeners, self._counters, number), worker.stdin)
             worker.stdin.flush()
         return worker
 
@@ -101,6 +95,17 @@ class Supervisor:
             except subprocess.TimeoutExpired:
                 worker.kill()
                 worker.wait()
+
+
+def _shared_file(size: int, stack: ExitStack) -> int:
+    """The descriptor of a file for the workers' counters. If none can be written, -1: each counts alone."""
+    with suppress(OSError):
+        memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+        file = stack.enter_context(tempfile.TemporaryFile(buffering=0, dir=memory))  # noqa: SIM115
+        # Written out, since a full disk would kill a worker that first touched a sparse page.
+        if file.write(bytes(size)) == size:
+            return file.fileno()
+    return -1
 
 
 def _ready(worker: subprocess.Popen[bytes]) -> bool:

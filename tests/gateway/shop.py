@@ -1,11 +1,14 @@
 """A small shop with a known model, and the means to search it as a site would."""
 
 import json
+import subprocess
+import sys
 from dataclasses import dataclass
 from random import Random
 from urllib.parse import quote
 
 import orjson
+import psutil
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -135,7 +138,9 @@ class Site:
     def direct(self, body=None, keywords="lamp", params=None):
         config = self.project.config
         body = {"query": {"match": {"title": keywords}}, **(body or {})}
-        return requests.post(f"{config.cluster}/{config.index}/_search", json=body, params=params).json()
+        return requests.post(
+            f"{self.project.cluster.nodes[0]}/{config.index}/_search", json=body, params=params
+        ).json()
 
     def event(self, search, doc, kind="click", **more):
         return requests.post(f"{self.url}/events", json={"search": search, "doc": doc, "type": kind, **more})
@@ -149,3 +154,23 @@ class Site:
 
     def last(self, kind="search"):
         return max(log_lines(self.project, kind), key=lambda line: line["time"])
+
+
+def serve(project, *arguments, **options):
+    """`esltr serve` as a process of its own, and what it says at its start."""
+    command = [
+        sys.executable,
+        "-m",
+        "esltr",
+        "serve",
+        "-C",
+        project.root,
+        "--port",
+        "0",
+        "--json",
+        *arguments,
+    ]
+    process = psutil.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options
+    )
+    return process, json.loads(process.stdout.readline())

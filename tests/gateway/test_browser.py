@@ -6,6 +6,7 @@ import subprocess
 import time
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import platformdirs
 import pytest
@@ -23,10 +24,12 @@ RESULTS = """<p id="esltr"><a id="about" href="/about">About</a><ol data-esltr-s
     <li data-esltr-doc="001"><a id="lamp" href="/lamp?id=1#top"><b>Lamp</b></a> <i>Text</i>
     <li data-esltr-doc="002"><a id="moved" href="/moved">Moved</a>
     <li data-esltr-doc="003"><a id="tidy" href="/tidy?from=search">Tidies its address</a>
-    <li data-esltr-doc="004"><button id="route" data-esltr-click onclick="history.pushState(0, '', '/four')">Go</button>
+    <li data-esltr-doc="004"><button id="route" data-esltr-click
+        onclick="history.pushState(0, '', '/four')">Go</button>
     <li data-esltr-doc="005"><a id="quick" href="#" onclick="view.hidden = false">Quick view</a>
     <li data-esltr-doc="006"><span id="role" role="link" tabindex="0" onclick="location = '/six'">Six</span>
-    <li data-esltr-doc="007"><div><template shadowrootmode="open"><a id="deep" href="/seven">Seven</a></template></div>
+    <li data-esltr-doc="007"><div><template shadowrootmode="open">
+        <a id="deep" href="/seven">Seven</a></template></div>
     </ol><div id="view" data-esltr-page="005" hidden onclick="this.hidden = true">A quick view</div>"""
 
 
@@ -100,7 +103,7 @@ def site(servers):
 def results(page, servers, request):
     """The shop's results page, on a clock that the test moves."""
     page.clock.install()
-    page.goto(f"{servers[1]}/results?{request.node.name}")
+    page.goto(f"{servers[1]}/results?{quote(request.node.name)}")
     return page
 
 
@@ -112,8 +115,10 @@ def events(site, page, expected):
         lines = [
             line for line in shop.log_lines(site.project) if line.get("search") == search and "doc" in line
         ]
-        if len(lines) >= expected or time.monotonic() > deadline:
-            return sorted((line["doc"], line.get("seconds", CLICK)) for line in lines)
+        # The test's clock may make the tracker try again before the first try is answered.
+        found = {(line["doc"], line.get("seconds", CLICK)) for line in lines}
+        if len(found) >= expected or time.monotonic() > deadline:
+            return sorted(found)
 
 
 def visit(doc, seconds):
@@ -237,7 +242,7 @@ def test_a_page_that_was_prerendered_is_timed_from_its_opening(site, results, se
     )
     early.goto(f"{servers[1]}/lamp?id=1")
     wait(early, 30)
-    results.evaluate("lamp.onclick = event => event.preventDefault()")
+    results.evaluate("() => { lamp.onclick = event => event.preventDefault() }")
     results.click("#lamp")
     early.evaluate("delete document.prerendering; document.dispatchEvent(new Event('prerenderingchange'))")
     for _ in range(6):
@@ -271,7 +276,7 @@ def test_a_purchase_pages_later_is_logged_even_if_the_tracker_comes_after_the_ca
     results.evaluate(
         "(window.esltrEvents ??= []).push({type: 'purchase', doc: '001', value: 59.9, order: 7})"
     )
-    events(site, results, 4)
+    results.wait_for_timeout(1000)
     search = site.last()["search"]
     assert site.last("add_to_cart")["search"] == search
     assert (

@@ -1,20 +1,26 @@
 """Under load: a worker is killed, the model is deleted, and the engine is killed and started again."""
 
 import os
+import resource
 import shutil
 import signal
+import socket
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import count
+from urllib.parse import urlsplit
 
 import pytest
 import requests
 
+from esltr.cluster.client import Cluster
+from esltr.cluster.endpoint import Endpoint
 from tests.gateway import shop
-from tests.gateway.shop import Site, ids
+from tests.gateway.shop import Site, ids, serve
 from tests.servers import launch
 
 SEARCHERS = 4
@@ -56,8 +62,8 @@ class Load:
         if reply.status_code >= 500:
             time.sleep(0.05)
             return "engine down"
-        shown, search = ids(reply.json()), reply.headers["X-Esltr-Search"]
-        if self.site.event(search, f"event-{turn}").status_code == 204:
+        shown, search = ids(reply.json()), reply.headers.get("X-Esltr-Search")
+        if search and self.site.event(search, f"event-{turn}").status_code == 204:
             self.acknowledged.append((search.split(".")[0], f"event-{turn}"))
         return (
             "as ever" if shown == self.expected[session] else "control" if shown == self.control else "wrong"
@@ -126,3 +132,41 @@ def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_pa
 def starts(site):
     with suppress(requests.ConnectionError):
         return site.counted("worker_starts")
+
+
+def test_no_search_fails_with_a_node_killed_a_crowd_of_idle_connections_and_a_full_disk(tmp_path):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with launch.two_nodes() as (first, second), ExitStack() as stack:
+        shop.stock(first.url, "shop")
+        cluster = Cluster(Endpoint(first.url))
+        cluster.request("PUT", "/shop/_settings", {"number_of_replicas": 1})
+        cluster.request("GET", "/_cluster/health", params={"wait_for_status": "green", "timeout": "90s"})
+        scorer = "plugin" if cluster.server.plugin else "local"
+        project = shop.project(tmp_path, [first.url, second.url], "shop", scorer)
+        if scorer == "plugin":
+            project.install(shop.model())
+            cluster.request("GET", "/_cluster/health", params={"wait_for_status": "green", "timeout": "90s"})
+        # The usual limit of 1,024 open files, which the gateway may not raise.
+        limited = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (1024, 1024))
+        process, served = serve(project, "--public-port", "0", preexec_fn=limited)
+        stack.callback(process.terminate)
+        site = Site(served["url"], project, shop.sessions_by_group(project))
+        load, threads = Load(site), stack.enter_context(ThreadPoolExecutor(SEARCHERS))
+        running = [threads.submit(load.run) for _ in range(SEARCHERS)]
+        try:
+            load.wait_until_calm()
+            public = urlsplit(served["public_url"])
+            for _ in range(5000):
+                stack.enter_context(socket.create_connection((public.hostname, public.port)))
+            resource.prlimit(served["workers"][0], resource.RLIMIT_FSIZE, (1, 1))
+            second.kill()
+            load.wait_until_calm()
+            load.wait_until_calm()
+            assert requests.get(f"{served['public_url']}/healthz").json()["log"] == "failing"
+            assert requests.get(f"{site.url}/readyz").status_code == 200
+        finally:
+            load.stop.set()
+        for searcher in running:
+            searcher.result()
+    assert load.outcomes.keys() <= {"as ever", "control"}
+    assert load.outcomes["control"] < load.outcomes["as ever"] / 10

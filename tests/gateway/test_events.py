@@ -168,7 +168,9 @@ def test_only_listed_origins_may_call_from_a_page(site, search):
         ("POST", f"/{INDEX}*/_search"),
         ("POST", f"/{INDEX}/_search/%2e%2e/_delete_by_query"),
         ("POST", f"/{INDEX}/_msearch"),
-        ("GET", f"/{INDEX}/_doc/001"),
+        ("POST", f"/{INDEX}/_doc/001"),
+        ("GET", f"/{INDEX}/_refresh"),
+        ("DELETE", "/_search/point_in_time/_all"),
         ("DELETE", f"/{INDEX}"),
         ("DELETE", f"/{INDEX}/_search"),
         ("DELETE", "/_search/scroll"),
@@ -220,3 +222,25 @@ def test_the_proxy_forwards_the_callers_credentials_and_never_lends_its_own(secu
         assert requests.get(url).status_code == 401
         assert len(requests.get(f"{url}/search?q=lamp").json()["hits"]) == 10
         assert site.counted("fallbacks") == 0
+
+
+def test_a_conversion_comes_with_a_search_or_from_the_back_end_with_a_session(site):
+    search = site.post({}, "buyer").headers["X-Esltr-Search"]
+    logged = site.last()
+    order = {"type": "purchase", "doc": 7, "value": 59.9, "order": "A-1"}
+    for whose, key in (({"search": search}, "search"), ({"session": "buyer"}, "session")):
+        assert requests.post(f"{site.url}/events", json=order | whose).status_code == 204
+        assert site.last("purchase").items() >= {**order, "doc": "7", key: logged[key]}.items()
+    for fault in ({"value": -1}, {"value": "59.9"}, {"value": 1e300}, {"type": "search"}, {"session": None}):
+        assert (
+            requests.post(f"{site.url}/events", json=order | {"session": "buyer"} | fault).status_code == 400
+        )
+
+
+def test_an_event_that_the_tracker_sends_again_is_logged_once(site):
+    search = site.post({}, "twice").headers["X-Esltr-Search"]
+    with requests.Session() as one_worker:
+        for id in ("1", "1", "2"):
+            event = {"search": search, "doc": "again", "type": "click", "id": id}
+            assert one_worker.post(f"{site.url}/events", json=event).status_code == 204
+    assert sum(line["doc"] == "again" for line in shop.log_lines(site.project, "click")) == 2

@@ -4,15 +4,16 @@ import json
 import os
 import re
 import resource
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 import requests
 
@@ -21,7 +22,7 @@ from esltr.gateway import eventlog, gateway, limits, steps
 from esltr.gateway.events import EventError
 from esltr.scoring.local import LocalRanker
 from tests.gateway import shop
-from tests.gateway.shop import Site, ids
+from tests.gateway.shop import Site, ids, serve
 from tests.servers import loopback
 
 INDEX = "test-live-faults"
@@ -233,12 +234,6 @@ def test_a_log_that_is_deleted_under_the_gateway_starts_again(faulty):
     assert [line.get("query") for line in shop.log_lines(project)] == [None, "chair"]
 
 
-def serve(project):
-    command = [sys.executable, "-m", "esltr", "serve", "-C", project.root, "--port", "0", "--json"]
-    process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
-    return process, json.loads(process.stdout.readline())
-
-
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_serve_finishes_its_searches_before_it_stops(faulty, control, stop):
     project, faulty.fault = faulty.project(), slow(1)
@@ -275,3 +270,66 @@ def test_the_gateway_loads_no_heavy_library():
     check = "import sys, esltr.cli, esltr.project, esltr.gateway.supervisor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout
     assert not {"scipy", "duckdb", "matplotlib", "xgboost", "pyarrow"} & set(loaded.split())
+
+
+def test_a_log_that_is_rotated_from_outside_goes_on_in_a_new_file(faulty):
+    project = faulty.project()
+    with project.searcher() as searcher:
+        for keywords, rotate in (
+            ("lamp", lambda file: (file.rename(f"{file}.1"), file.touch())),
+            ("chair", lambda file: (shutil.copy(file, f"{file}.1"), file.write_bytes(b""))),
+            ("oak", lambda file: None),
+        ):
+            searcher.search(keywords, "someone")
+            rotate(max(project.workspace.gateway_log.glob("*.jsonl")))
+    files = [file.read_text().splitlines() for file in sorted(project.workspace.gateway_log.iterdir())]
+    queries = sorted([json.loads(line).get("query", "") for line in lines] for lines in files if lines)
+    assert queries == [["", "chair"], ["", "lamp"], ["", "oak"]]
+
+
+def test_a_gateway_starts_and_serves_where_nothing_can_be_written(faulty, control, monkeypatch):
+    monkeypatch.delenv("ESLTR_SECRET")
+    project = faulty.project()
+    process, served = serve(project, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20)))
+    try:
+        reply = Site(served["url"], project, {}).post({}, "someone").json()
+        assert len(ids(reply)) == 10 and ids(reply) != control
+        assert requests.get(f"{served['url']}/readyz").json()["log"] == "failing"
+    finally:
+        process.terminate()
+    assert process.wait(30) == 0
+
+
+def test_a_busy_cluster_gets_few_more_requests_than_the_site_sends(faulty, control):
+    faulty.fault = lambda reply: (429, {}, b"{}") if faulty.tries % 2 else reply
+    with faulty.project().searcher() as searcher:
+        assert all(len(ids(searcher.search("lamp", f"s{number}"))) == 10 for number in range(200))
+    assert faulty.tries < 30
+
+
+def test_the_models_work_is_shed_before_it_queues(faulty, control):
+    project, faulty.fault = faulty.project(model_searches=2), slow(2)
+    with project.searcher() as searcher, ThreadPoolExecutor(8) as threads:
+        shown = list(threads.map(lambda number: ids(searcher.search("lamp", f"s{number}")), range(8)))
+    assert (faulty.tries, shown.count(control)) == (2, 6)
+    assert [line["fallback"] for line in shop.log_lines(project, "search")] == ["shed"] * 6 + [None] * 2
+
+
+def test_readiness_follows_the_cluster_and_searches_that_bypass_the_test_are_logged(
+    opensearch, control, tmp_path
+):
+    down = threading.Event()
+    with loopback.serving(lambda each: None if down.is_set() else loopback.forward(each, opensearch)) as url:
+        project = shop.project(tmp_path, url, INDEX, "local")
+        with project.serve(port=0) as served:
+            site = Site(served.url, project, {})
+            for body, session in (({}, None), ({}, None), ({"sort": ["cost"]}, "a"), ({"size": 0}, "a")):
+                site.post(body, session)
+            assert requests.get(f"{served.url}/readyz").status_code == 200
+            down.set()
+            assert requests.get(f"{served.url}/readyz").status_code == 503
+            assert requests.get(f"{served.url}/healthz").status_code == 200
+    counted = Counter()
+    for line in shop.log_lines(project, "bypass"):
+        counted[line["reason"]] += line["count"]
+    assert counted == {"no X-Esltr-Session header": 2, "not sorted by relevance": 1}

@@ -70,19 +70,18 @@ def assert_joins(site, kind, group, start, size):
 def test_every_search_by_relevance_joins_and_keeps_all_but_its_order(site, sharded, scored, shards):
     site, chance = site if shards == 1 else sharded, Random(shards)
     for kind in kinds(chance, COUNT, scored.engine):
-        print(kind)
         if "error" in (refused := site.direct(kind.body, params=kind.url_params)):
             assert site.post(kind.body, site.sessions["ltr1024"][0], params=kind.url_params).json() == refused
             continue
         for group in ("ltr1024", chance.choice(list(site.sessions))):
             size = chance.choice([3, 10, 35])
             (first, whole), (second, _) = (assert_joins(site, kind, group, at, size) for at in (0, size))
-            assert first + second == assert_joins(site, kind, group, 0, 2 * size)[0], group
+            assert first + second == assert_joins(site, kind, group, 0, 2 * size)[0], (group, kind)
             # In the rescore phase, each shard has a window of its own.
             if group in WINDOWS and (shards, group) != (3, "ltr20"):
-                assert first + second == kind.expected(whole, WINDOWS[group])[: 2 * size], group
+                assert first + second == kind.expected(whole, WINDOWS[group])[: 2 * size], (group, kind)
             tiers = {hit["_id"]: hit.get("sort", [])[: kind.tiers] for hit in whole}
-            assert [tiers[doc] for doc in first + second] == list(tiers.values())[: 2 * size], group
+            assert [tiers[doc] for doc in first + second] == list(tiers.values())[: 2 * size], (group, kind)
             pinned = [doc for doc in tiers if doc in PINS and kind.query == "pinned" and not kind.tiers]
             assert first[: len(pinned)] == pinned
             assert not any((site.last()["teams"] or [])[: len(pinned)])
@@ -149,7 +148,8 @@ def test_pages_by_cursor_join_up_also_within_a_point_in_time(sharded, scored, gr
 
 @pytest.mark.parametrize(
     "filter_path",
-    ["hits.hits._id", "hits.total,aggregations.*.buckets.key", "**.colour", "-hits.hits._s*,-took,-_shards,-**.max_score",
+    ["hits.hits._id", "hits.total,aggregations.*.buckets.key", "**.colour",
+     "-hits.hits._s*,-took,-_shards,-**.max_score",
      "hits.hits._source,-hits.hits._source.title", "nothing"],
 )  # fmt: skip
 def test_filter_path_trims_the_reply_as_the_cluster_does(site, filter_path):

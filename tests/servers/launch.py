@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from esltr.cluster.endpoint import Endpoint
 from esltr.core.errors import EsltrError
+from esltr.core.yamlfile import to_yaml
 from esltr.sandbox import engine_docker, engine_native
 from esltr.sandbox.engine import uses_docker
 from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
@@ -123,7 +124,8 @@ class Secured:
 
 
 @contextmanager
-def secured_elasticsearch():
+def secured_elasticsearch(roles=None):
+    """Each of the `roles` gets a user of its name, with the same password as the superuser."""
     with native_server("elasticsearch") as server:
         config, authority = server.node.home / "config", trustme.CA()
         issued = authority.issue_cert("127.0.0.1")
@@ -132,6 +134,12 @@ def secured_elasticsearch():
         secured = Secured(f"https://127.0.0.1:{server.port}", server.node.folder / "ca.pem")
         authority.cert_pem.write_to_path(secured.ca_file)
         server.node.run("users", "useradd", secured.user, "-p", secured.password, "-r", "superuser")
+        if roles:
+            (config / "roles.yml").write_text(to_yaml(roles, inline=False))
+            hashed = (config / "users").read_text().strip().partition(":")[2]
+            for file, line in (("users", "{0}:{1}\n"), ("users_roles", "{0}:{0}\n")):
+                with (config / file).open("a") as lines:
+                    lines.writelines(line.format(role, hashed) for role in roles)
         settings = {
             "xpack.security.enabled": "true",
             "xpack.security.http.ssl.enabled": "true",

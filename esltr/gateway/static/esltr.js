@@ -36,7 +36,7 @@
   const outbox = list("esltr-outbox", DAY_MS); // events that the gateway has not acknowledged
   const openings = list("esltr-opening", OPENING_MS); // results that wait for their page
   const latest = list("esltr-search", DAY_MS); // the search that tells the gateway whose conversion it is
-  const reloaded = list("esltr-visit", OPENING_MS, "sessionStorage"); // this tab's visit
+  const reloaded = list("esltr-visit", FOLLOWING_MS, "sessionStorage"); // the visit of this tab's last page
 
   function send(event) {
     const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
@@ -75,17 +75,19 @@
     // A context menu is a click only if the page then opens.
     const sent = event.type !== "contextmenu";
     if (sent) send({ search, doc, type: "click" });
-    // Without an address of its own, the result opens the next page, or a quick view that names it.
+    // The result opens the page at its address, or whichever comes next, or a quick view that names it.
     const target = href && !/^javascript:/i.test(href) && attempt(() => pageOf(href));
-    const opens = target && target !== page ? { page: target } : { next: sent, from: page };
-    openings((all) => [{ search, doc, sent, ...opens, at: Date.now() }, ...all.filter((each) => each.doc !== doc)]);
+    const opening = { search, doc, sent, page: target !== page && target, next: sent, from: page, at: Date.now() };
+    openings((all) => [opening, ...all.filter((each) => each.doc !== doc)]);
     latest(() => [{ search, at: Date.now() }]);
   }
 
   const loaded = performance.getEntriesByType("navigation")[0];
   // The view: its address, those that it had before, since when it is shown, and whether a link led to it.
-  let page, aliases, since, followed, named, lastTick;
-  let visit = loaded?.type === "reload" ? reloaded().find((each) => each.page === pageOf(location.href)) : null;
+  let page, aliases, since, followed, named;
+  let lastTick = performance.now();
+  let visit = reloaded().find((each) => each.page === pageOf(location.href));
+  reloaded(() => []);
 
   function arrive(byLink, ...earlier) {
     [page, since, followed] = [pageOf(location.href), performance.now(), byLink];
@@ -94,7 +96,9 @@
 
   function claim() {
     const arriving = performance.now() - since < ARRIVING_MS;
-    const follows = (each) => followed && each.next && each.from !== page && Date.now() - each.at < FOLLOWING_MS;
+    const recent = (each) => each.next && each.from !== page && Date.now() - each.at < FOLLOWING_MS;
+    // A list of results that changes its address as it scrolls is not what a link has opened.
+    const follows = (each) => followed && recent(each) && !(each.page && document.querySelector("[data-esltr-search]"));
     const here = (each) => arriving && (aliases.includes(each.page) || follows(each));
     const found = openings().find((each) => here(each) || each.doc === named);
     if (!found) return;
@@ -138,7 +142,7 @@
   const { pushState, replaceState } = history;
   history.pushState = function (...given) {
     pushState.apply(this, given);
-    leave(true);
+    tick();
   };
   history.replaceState = function (...given) {
     replaceState.apply(this, given);
@@ -152,7 +156,7 @@
   for (const type of ["click", "auxclick", "contextmenu", "keydown"]) addEventListener(type, onAction, true);
 
   // The page may have changed its address before this script came.
-  arrive(loaded?.type === "navigate" && document.referrer.startsWith(location.origin), pageOf(loaded?.name ?? ""));
+  arrive(loaded?.type !== "back_forward" && document.referrer.startsWith(location.origin), pageOf(loaded?.name ?? ""));
   if (Array.isArray(window.esltrEvents)) window.esltrEvents.forEach(convert);
   window.esltrEvents = { push: (...events) => events.forEach(convert) };
   tick();
