@@ -2,13 +2,14 @@
 
 `overhead` interleaves two rankings of 20 hits, of 1 kB each, in one worker that logs every search.
 `scorers` times pages of 10 MSRD films through the proxy, and needs a cluster with the plugin.
+`kinds` does the same for each kind of request, with the plugin.
 """
 
 import json
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -45,11 +46,21 @@ HITS, TIMED, STEPS = 20, 5000, 10
 QUERY = {"multi_match": {"query": "{{keywords}}", "fields": ["title^2", "overview"]}}
 SLOWEST = {20: 1.5, 1024: 2}
 """By window: the most time that the local scorer may take, as a multiple of the plugin's."""
+KINDS = {
+    "plain": ({}, ""),
+    "tie-break": ({"sort": ["_score", {"year": "desc"}]}, ""),
+    "tiers": ({"sort": [{"year": "desc"}, "_score"]}, ""),
+    "collapse": ({"collapse": {"field": "votes"}}, ""),
+    "rescore": ({"rescore": {"query": {"rescore_query": {"range": {"year": {"gt": 2000}}}}}}, ""),
+    "dfs": ({}, "?search_type=dfs_query_then_fetch"),
+    "filter_path": ({}, "?filter_path=hits.hits._source.title"),
+}
+"""What each adds to the request's body, and to its URL. The first and the last take the fast way."""
 
 
-def search(index, body, session, keywords):
+def search(index, body, session, keywords, url=""):
     headers = {"X-Esltr-Session": session, "X-Esltr-Keywords": quote(keywords)}
-    return loadgen.message(f"POST /{index}/_search HTTP/1.1", orjson.dumps(body), headers)
+    return loadgen.message(f"POST /{index}/_search{url} HTTP/1.1", orjson.dumps(body), headers)
 
 
 def two_rankings():
@@ -114,15 +125,15 @@ def overhead(folder, options):
         cpu, counted, sent = sum(worker.cpu_times()[:2]) - cpu, gateway.metrics.totals(), STEPS * step
     assert counted["searches"] == {"bm25-vs-ltr20": sent + 2 * TIMED}, counted
     assert not counted["fallbacks"] and not counted["log_lines_lost"], counted
-    print(f"Added latency: {median:.2f} ms at the median (target 1), {p99:.2f} ms at p99 (target 3)")
+    print(f"Added latency: {median:.2f} ms at the median (target 0.8), {p99:.2f} ms at p99 (target 3)")
     print(
-        f"One worker: {sent / seconds:,.0f} searches a second (target 1,500), "
+        f"One worker: {sent / seconds:,.0f} searches a second (target 2,200), "
         f"{cpu / sent * 1e6:.0f} µs of CPU each"
     )
     print(
         f"Memory: {memory[0]:.1f} MB after {step:,} searches, {memory[-1]:.1f} after {sent:,} (target: flat)"
     )
-    return median <= 1 and p99 <= 3 and sent / seconds >= 1500 and memory[-1] <= 1.05 * memory[0]
+    return median <= 0.8 and p99 <= 3 and sent / seconds >= 2200 and memory[-1] <= 1.05 * memory[0]
 
 
 def trained(folder, options):
@@ -141,20 +152,23 @@ def large_model(project, folder):
     return msrd.esltr(project.root, "model", "import", folder / "large.json", "--absent", "zero")["model"]
 
 
-def page_times(project, ranker, pages, folder):
-    """The median milliseconds with the plugin and with the local scorer, which must give the same pages."""
+@contextmanager
+def serving(project, ranker, scorer, folder):
+    """A timer of searches through a gateway that interleaves this ranker with BM25."""
     config = project.config.model_dump(mode="json", exclude_unset=True) | {
         "workspace": str(project.workspace.root.resolve()),
         "experiment": {"rankers": {"ltr": ranker}, "groups": [{"rankers": ["bm25", "ltr"]}]},
         "gateway": {"port": 0, "model_timeout": 30},
     }
+    (folder / "esltr.yaml").write_text(json.dumps({**config, "scorer": scorer}))
+    with Project(folder).serve(new=True) as served, loadgen.timer(served.url) as timer:
+        yield timer
+
+
+def page_times(project, ranker, pages, folder):
+    """The median milliseconds with the plugin and with the local scorer, which must give the same pages."""
     with ExitStack() as stack:
-        timers = []
-        for scorer in ("plugin", "local"):
-            (folder / "esltr.yaml").write_text(json.dumps({**config, "scorer": scorer}))
-            timers.append(
-                stack.enter_context(loadgen.timer(stack.enter_context(Project(folder).serve()).url))
-            )
+        timers = [stack.enter_context(serving(project, ranker, each, folder)) for each in ("plugin", "local")]
         # The first round warms up the engine's JIT.
         pairs = [[timed(page) for timed in timers] for page in pages * 3][len(pages) :]
     for pair in pairs:
@@ -163,11 +177,46 @@ def page_times(project, ranker, pages, folder):
     return np.median([[ms for ms, _ in pair] for pair in pairs], axis=0)
 
 
+def copied_or_trained(folder, options):
+    return (
+        (shutil.copytree(options.project, folder / "msrd"), None)
+        if options.project
+        else trained(folder, options)
+    )
+
+
+def kinds(folder, options):
+    project, met = Project(copied_or_trained(folder, options)[0]), True
+    queries = [(each, project.site.request.parse({"keywords": each})) for each in msrd.queries("test", 100)]
+    for window in SLOWEST:
+        with (
+            serving(project, {"window": window}, "plugin", folder) as through,
+            loadgen.timer(project.cluster.nodes[0]) as direct,
+        ):
+            times = np.array(
+                [
+                    [
+                        [
+                            timer(search(msrd.INDEX, body | more, text, text, url))[0]
+                            for timer in (through, direct)
+                        ]
+                        for more, url in KINDS.values()
+                    ]
+                    for text, body in queries * 4
+                ][len(queries) :]
+            )
+        medians = np.median(times, axis=0)
+        print(f"{project.cluster.server}, window {window}, interleaved with BM25")
+        for name, (gateway, alone) in zip(KINDS, medians, strict=True):
+            ratio = gateway / medians[0, 0]
+            print(f"  {name}: {gateway:.1f} ms ({alone:.1f} alone), {ratio:.2f}x plain (target 2x)")
+            met &= ratio <= 2
+    assert not any(b'"fallback":"' in file.read_bytes() for file in project.workspace.gateway_log.iterdir())
+    return met
+
+
 def scorers(folder, options):
-    if options.project:
-        where, default = shutil.copytree(options.project, folder / "msrd"), None
-    else:
-        where, default = trained(folder, options)
+    where, default = copied_or_trained(folder, options)
     project, met = Project(where), True
     pages = [
         search(msrd.INDEX, project.site.request.parse({"keywords": each}), each, each)
@@ -187,7 +236,7 @@ def scorers(folder, options):
 
 
 if __name__ == "__main__":
-    parts = {"overhead": overhead, "scorers": scorers}
+    parts = {"overhead": overhead, "scorers": scorers, "kinds": kinds}
     parser = msrd.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--searches", type=int, default=50_000)

@@ -71,7 +71,10 @@ class Cluster:
 
         class OrjsonSerializer(JsonSerializer):
             def json_loads(self, data: bytes) -> Any:
-                return orjson.loads(data)
+                try:
+                    return orjson.loads(data)
+                except orjson.JSONDecodeError:  # such as for a text that was cut inside an emoji
+                    return super().json_loads(data)
 
         endpoint = self.endpoint
         hosts = [url_to_node_config(url, use_default_ports_for_scheme=True) for url in endpoint.urls]

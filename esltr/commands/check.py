@@ -23,6 +23,7 @@ from esltr.features.lint import doubts, idle, unknown_fields
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.ranking import rank
+from esltr.scoring.scorers import check_rights
 from esltr.scoring.titles import likely_queries
 
 SAMPLE_QUERIES, SAMPLE_DOCS = 100, 20
@@ -62,6 +63,8 @@ def check(project: Context) -> CheckResult:
             found.clicks = audit_clicks(project)
             found.problems += found.clicks.problems
             found.warnings += found.clicks.warnings
+    with found.noting():
+        check_rights(project.cluster, project.config)
     with found.noting():
         _check_cluster(project, found, features)
     found.ok = not found.problems

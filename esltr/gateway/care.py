@@ -46,7 +46,7 @@ class Care:
             threading.Thread(target=self._restore, args=(rankers,), daemon=True).start()
 
     async def _try_rights(self, caller: Caller) -> None:
-        if body := self._setup.scorer.trial_of_rights():
+        if body := self._setup.scorer.trial_of_rights(self._setup.config):
             with suppress(ClusterError):
                 path = self._setup.search_path
                 sent = await self._upstream.send("POST", path, {}, caller.headers, orjson.dumps(body))

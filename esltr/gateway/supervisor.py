@@ -39,6 +39,7 @@ class Supervisor:
                 public = stack.enter_context(_listen(settings.public_host, settings.public_port))
                 self.public_url, self._listeners[public.fileno()] = _url(public), True
             self._counters = _shared_file(Metrics(groups).row_bytes * settings.workers, stack)
+            self.metrics = Metrics(groups, self._counters, settings.workers)
             stack.callback(self._stop_workers)
             for number in range(settings.workers):
                 self._workers.append(self._start(number))

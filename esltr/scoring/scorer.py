@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from esltr.cluster.batches import Searches
+from esltr.cluster.client import Cluster
+from esltr.core.config import Config
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import Logger
 from esltr.scoring.model import Model
 from esltr.scoring.rankers import Ranker
+from esltr.scoring.templates import Params
 
 
 class Scorer(ABC):
     name: str
+
+    @abstractmethod
+    def __init__(self, cluster: Cluster, config: Config, example: Params):
+        """Refuses a cluster that cannot have this scorer. The parameters are those of any one search."""
 
     @abstractmethod
     def ranker(self, model: Model, window: int) -> Ranker:
@@ -39,13 +46,15 @@ class Scorer(ABC):
         """Undo `install`."""
 
     def check(self, features: FeatureSet) -> None:  # noqa: B027
-        """Raise if a model with these features could not be installed, or the caller could not use it."""
+        """Raise if a model with these features could not be installed."""
 
-    def trial_of_rights(self) -> Json | None:
+    @staticmethod
+    def trial_of_rights(config: Config) -> Json | None:
         """A search whose failure shows whether its sender may use the models. None if anyone may."""
         return None
 
-    def missing_right(self, failure: str) -> str | None:
+    @staticmethod
+    def missing_right(failure: str) -> str | None:
         """The right that the sender of that search lacks, if it failed for lack of one."""
         return None
 

@@ -27,4 +27,4 @@ def _title(hit: Json) -> str:
     texts = {key.lower(): value for key, value in hit.get("_source", {}).items() if isinstance(value, str)}
     named = (value for word in ("title", "name") for key, value in texts.items() if word in key)
     title = texts.get("title") or next(named, None) or max(texts.values(), key=len, default="")
-    return " ".join(title[: 2 * LENGTH].split())[:LENGTH]
+    return " ".join(title[: 2 * LENGTH].encode(errors="replace").decode().split())[:LENGTH]

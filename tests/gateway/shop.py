@@ -136,11 +136,9 @@ class Site:
         return reply.json()
 
     def direct(self, body=None, keywords="lamp", params=None):
-        config = self.project.config
+        url = f"{self.project.cluster.nodes[0]}/{self.project.config.index}/_search"
         body = {"query": {"match": {"title": keywords}}, **(body or {})}
-        return requests.post(
-            f"{self.project.cluster.nodes[0]}/{config.index}/_search", json=body, params=params
-        ).json()
+        return requests.post(url, json=body, params=params).json()
 
     def event(self, search, doc, kind="click", **more):
         return requests.post(f"{self.url}/events", json={"search": search, "doc": doc, "type": kind, **more})

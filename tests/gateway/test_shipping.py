@@ -59,7 +59,7 @@ def test_a_running_gateway_takes_the_shipped_ranker_and_the_way_back_without_dro
         def becomes(expected):
             deadline = time.monotonic() + 20
             while (
-                any(ids(site.post().json()) != expected for _ in range(20))
+                any(ids(site.post(more={"X-Esltr-Keywords": "lamp"}).json()) != expected for _ in range(20))
                 or ids(searcher.search("lamp", None)) != expected
             ):
                 assert time.monotonic() < deadline
@@ -86,7 +86,7 @@ def test_a_running_gateway_takes_the_shipped_ranker_and_the_way_back_without_dro
     assert {described[line["experiment"]] for line in shop.log_lines(project, "search")} >= {
         "default-shipped"
     }
-    assert project.report().experiment == served.experiment
+    assert project.report().experiment == "default"
 
 
 def test_only_a_ranker_of_the_experiment_is_shipped_and_a_new_experiment_ends_that(opensearch, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
 from esltr.core.config import Config
-from esltr.core.errors import ClusterError, InputError
+from esltr.core.errors import InputError
 from esltr.core.files import Json, digest
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import Logger, by_place
@@ -70,20 +70,17 @@ class PluginScorer(Scorer):
         self.store.delete("featureset", model)
 
     def check(self, features: FeatureSet) -> None:
-        try:
-            self.store.cluster.search(self.validation["index"], self.trial_of_rights())
-        except ClusterError as error:
-            if fault := self.missing_right(str(error)):
-                raise InputError(fault) from None
         with naming_the_feature(features, self.store, **self.validation):
             try_featureset(features, self.store, **self.validation)
 
-    def trial_of_rights(self) -> Json:
+    @staticmethod
+    def trial_of_rights(config: Config) -> Json:
         """The plugin reads its store as the sender, unless its cache has the model. No cache has this one."""
-        store = {"store": self.store.name} if self.store.name else {}
+        store = {"store": config.store} if config.store else {}
         return {"query": {"sltr": {"model": f"{PREFIX}none", "params": {}, **store}}, "size": 1}
 
-    def missing_right(self, failure: str) -> str | None:
+    @staticmethod
+    def missing_right(failure: str) -> str | None:
         if "security_exception" not in failure or "indices:data/read/get" not in failure:
             return None
         return (
