@@ -2,9 +2,11 @@
 
 BM25 meets a model that `esltr run` trained on 100,000 simulated searches of MSRD. The test's searchers ask
 queries about other films, each as often as any other, and want what the crowd's labels say. The pages are
-the gateway's own, and the report counts their log.
+the gateway's own, and the report counts their log. With `--purchases`, from 3% to 10% of the clicks end in a
+purchase, by the film's relevance, and those decide.
 """
 
+import math
 import sys
 from itertools import count
 from pathlib import Path
@@ -93,6 +95,39 @@ def split(cases, searcher):
     return 2 * Z**2 * (rates * (1 - rates)).sum() / gain**2, gain
 
 
+def purchases(cases, searcher):
+    """Print the searches that a test on purchases needs, interleaved and as A/B on the conversion rate.
+
+    Purchases are too rare to be drawn, so each visit adds the mean and the square that its clicks lead to.
+    """
+    group, leads, rates = Group("test", "interleaved", ("bm25", "model")), [], []
+    for seed, (wanted, bm25, model) in enumerate(cases):
+        shown = group.page({"bm25": bm25, "model": model}, b"%d" % seed, 0, PAGE)
+        credit = {
+            doc: weight * (1 if team == "model" else -1)
+            for doc, team, weight in zip(shown.docs, shown.teams, shown.weights, strict=True)
+        }
+        buys = {doc: 0.03 + 0.07 * wanted.get(doc, 0.0) for doc in (*bm25, *model)}
+        for clicks in visits(searcher, shown.docs, wanted, seed):
+            mean = sum(buys[doc] * credit[doc] for doc in clicks)
+            leads.append(
+                (mean, mean**2 + sum(buys[doc] * (1 - buys[doc]) * credit[doc] ** 2 for doc in clicks))
+            )
+        both = zip(*(visits(searcher, page, wanted, seed) for page in (bm25, model)), strict=True)
+        rates += [[1 - math.prod(1 - buys[doc] for doc in clicks) for clicks in visit] for visit in both]
+    (mean, square), rates = np.mean(leads, axis=0), np.mean(rates, axis=0)
+    mixed, alone = (
+        Z**2 * (square - mean**2) / mean**2,
+        2 * Z**2 * (rates * (1 - rates)).sum() / np.diff(rates)[0] ** 2,
+    )
+    print(
+        f"{searcher:9} interleaved {mixed:9,.0f}, A/B {alone:9,.0f}: {alone / mixed:4.1f}x (target 15x). "
+        f"Conversion rates {rates[0]:.2%} and {rates[1]:.2%}",
+        flush=True,
+    )
+    return mean > 0 and alone >= 15 * mixed
+
+
 def compare(folder, cases, searcher):
     """Print the table for one kind of searcher, and say whether it meets the targets."""
     (weighted, plain), (classic, _) = (interleaved(folder, cases, searcher, form) for form in (False, True))
@@ -120,6 +155,9 @@ def main(folder, options):
     )
     cases = list(zip(truth.values(), a, b, strict=True)) * options.drafts
     print(f"{len(truth):,} queries; {len(cases) * VISITS:,} simulated searches a design")
+    if options.purchases:
+        met = [purchases(cases, searcher) for searcher in SEARCHERS]
+        return all(met)
     print("Targets, for one look: classic team draft 3x, the A/B test 10x")
     met = [compare(folder, cases, searcher) for searcher in SEARCHERS]
     return all(met)
@@ -130,6 +168,7 @@ if __name__ == "__main__":
     parser.add_argument("--split", choices=("test", "dev"), default="test")
     parser.add_argument("--queries", type=int, default=1000)
     parser.add_argument("--drafts", type=int, default=400, help="for each query")
+    parser.add_argument("--purchases", action="store_true")
     parser.add_argument("--window", type=int, default=1024)
     parser.add_argument(
         "--project", type=Path, help="an MSRD project with a promoted model, to skip training"

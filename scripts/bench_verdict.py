@@ -2,6 +2,8 @@
 
 python scripts/bench_verdict.py              # 2,000 runs of each
 python scripts/bench_verdict.py --runs 10000
+python scripts/bench_verdict.py --dirty      # logs with robots, a rehearsal, doubled rows and an outage
+python scripts/bench_verdict.py --shop       # purchases and revenue
 """
 
 import argparse
@@ -12,7 +14,8 @@ from itertools import product
 import numpy as np
 
 from esltr.core.settings.report import ReportSettings
-from esltr.stats import health
+from esltr.stats import health, sequence
+from esltr.stats.amounts import capped, mean
 from esltr.stats.counts import HEAVIEST_SESSION, Rows
 from esltr.stats.decision import decision_on
 from esltr.stats.evidence import by_click_through
@@ -91,6 +94,25 @@ def rate_coverage(people, runs, share, sessions=1000):
         gap = Gap.between(one, other)
         covered.append((one.low <= share <= one.high, gap.low <= 0.1 * share <= gap.high))
     return np.mean(covered, axis=0)
+
+
+TAILS = {
+    "lognormal": (lambda random, orders: random.lognormal(0, 1.2, orders), np.exp(0.72)),
+    "Pareto 1.5": (lambda random, orders: 1 + random.pareto(1.5, orders), 3),
+}
+"""How to draw prices, and their true mean."""
+
+
+def revenue_coverage(tail, runs, sessions, converting=0.03):
+    """Of the true revenue a session, which no cap has cut."""
+    random, (prices, price), covered = np.random.default_rng(8), TAILS[tail], 0
+    for _ in range(runs):
+        amounts = np.zeros(sessions)
+        orders = random.binomial(sessions, converting)
+        amounts[:orders] = prices(random, orders)
+        found = mean(amounts, capped(amounts)[1], np.ones(sessions))
+        covered += found.low <= converting * price <= found.high
+    return covered / runs
 
 
 def false_winners(draft, runs, a_day, comparisons):
@@ -195,11 +217,69 @@ def figures(runs):
         )
 
 
+def dirty_figures(runs):
+    from dirty_logs import TRIALS
+
+    for name, trial in TRIALS.items():
+        clean, *dirty = (
+            np.array([trial.days_to_ship(seed, dirt) for seed in range(runs // 2)])
+            for dirt in (None, "mechanical", "patient")
+        )
+        what = f"Sessions to the true winner, dirty over clean ({clean.mean():.1f} days), {name}"
+        yield what, dirty[0].mean() / clean.mean(), 0, 1.2
+        yield (
+            f"The same with patient robots, by the median, {name}",
+            np.median(dirty[1]) / np.median(clean),
+            0,
+            np.inf,
+        )
+    for (name, trial), dirt in product(TRIALS.items(), ("mechanical", "patient")):
+        named = np.mean([trial.names_a_false_winner(seed, dirt) for seed in range(runs)])
+        yield f"False winners in {DAYS} daily looks, {dirt} robots, {name}", named, 0, 0.05
+
+
+def shop_figures(runs, a_day=2000):
+    from shop_sessions import Shop
+
+    sequence.MOST_GROWTH = 1  # how much longer a test will take is not needed here, and is slow to work out
+    designs, equal = {"interleaved": [0], "A/B": [1, 2], "both": [0, 1, 2]}, Shop("equal")
+    for (goal, forged), design in product(
+        (("purchase", 0), ("revenue", 0), ("revenue", 3)), ("interleaved", "A/B")
+    ):
+        tests = (equal.verdicts(seed, goal, designs[design], a_day, DAYS, forged) for seed in range(runs))
+        named = np.mean([any(each.decisions[0].winner for each in test) for test in tests])
+        yield f"False winners on {goal}, {forged} forged, {design}", named, 0, 0.05
+    for fault, searcher in product(("cheap", "no luxury", None), ("position", "cascade")):
+        shop = Shop(fault, searcher)
+        change = shop.revenue(shop.rankings[1]) / shop.revenue(shop.rankings[0]) - 1
+        for design in ("interleaved", "both"):
+            tests = [
+                [*shop.verdicts(seed, "clicks", designs[design], a_day, DAYS)] for seed in range(runs // 2)
+            ]
+            wins = np.mean([test[-1].decisions[0].winner == "ltr" for test in tests])
+            shipped = np.mean([any(each.ranker == "ltr" for each in test) for test in tests])
+            ranker = f"{change:+.0%} revenue ({fault or 'no fault'}; wins clicks in {wins:.0%})"
+            what = f"Shipped, with {ranker}, {searcher}, {design}"
+            yield what, shipped, *((0, 0.05) if fault else (0.5, 1))
+    for tail, sessions in product(TAILS, (2000, 100_000)):
+        yield (
+            f"95% coverage, revenue, {tail}, {sessions:,} sessions",
+            revenue_coverage(tail, 10 * runs, sessions),
+            0.93,
+            1,
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=2000)
-    missed = 0
-    for name, value, low, high in figures(parser.parse_args().runs):
+    parser.add_argument("--runs", type=int)
+    parser.add_argument("--dirty", action="store_true")
+    parser.add_argument("--shop", action="store_true")
+    options, missed = parser.parse_args(), 0
+    chosen, runs = (
+        (dirty_figures, 60) if options.dirty else (shop_figures, 200) if options.shop else (figures, 2000)
+    )
+    for name, value, low, high in chosen(options.runs or runs):
         print(f"{value:6.1%} (target {low:5.1%} to {high:5.1%})  {name}", flush=True)
         missed += not low <= value <= high
     sys.exit("A target was missed" if missed else 0)

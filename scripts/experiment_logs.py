@@ -44,6 +44,8 @@ class Site:
     reloads: float = 0
     """The share of searches with a click whose page is asked for again, as Back does without a cache."""
     fingerprint: str = "5eed00000001"
+    marked: bool = True
+    """Whether the log says that it is simulated. Rehearsals are exempt from the rules against robots."""
     # Faults.
     shares: tuple | None = None
     """The groups' real shares of sessions, where their weights are equal."""
@@ -101,6 +103,8 @@ class Site:
                 "dwell": _lists(pa.array(dwell.round(1)), clicked),
                 "teams": _lists(teams, shown),
                 "search": np.arange(count) + seed * 10**9,
+                "source": pa.nulls(count, pa.string()),
+                "seconds_to_click": np.full(count, 4.0),
                 "fell_back": fell_back,
                 "paged": shown[:, 0] & ~clicked.any(axis=1) & (random.random(count) < 0.06),
                 "lost": random.random(count) < self.orphans,
@@ -148,7 +152,7 @@ class Site:
             "models": {},
         }
         log = duckdb.connect().from_arrow(searches)
-        lines = log.query("log", _lines(self.fingerprint))
+        lines = log.query("log", _lines(self.fingerprint, searches["source"].null_count < len(searches)))
         with path.open("w") as file:
             file.write(orjson.dumps(described, option=orjson.OPT_UTC_Z).decode() + "\n")
             for batch in lines.to_arrow_reader(50_000):
@@ -157,20 +161,22 @@ class Site:
         return path
 
     def _mark(self, path):
-        write_record(path.with_name(RECORD), {"spans": [(START, START + timedelta(self.days + 1))]})
+        if self.marked:
+            write_record(path.with_name(RECORD), {"spans": [(START, START + timedelta(self.days + 1))]})
 
 
-def _lines(fingerprint):
+def _lines(fingerprint, sourced):
     start = """'esltr': 1, 'time': strftime(time, '%Y-%m-%dT%H:%M:%S.%fZ'),
         'search': left(md5(search::VARCHAR), 24)"""
     page = f"""{start}, 'type': 'search', 'session': left(md5(session), 20), 'query': query,
         'params': MAP {{}}, 'experiment': '{fingerprint}', 'group': "group",
         'fallback': if(fell_back, 'timeout', NULL),
         'latency': [{{'ranker': a, 'ms': a_ms}}, {{'ranker': b, 'ms': b_ms}}][:1 + (a <> b)::INTEGER]"""
+    page += ", 'source': source" * sourced
     return f"""
         WITH visits AS NOT MATERIALIZED (
-            SELECT search, time + to_seconds(generate_subscripts(clicks, 1)) AS time, unnest(clicks) AS doc,
-                unnest(dwell) AS stay FROM log)
+            SELECT search, time + to_seconds(seconds_to_click * generate_subscripts(clicks, 1)) AS time,
+                unnest(clicks) AS doc, unnest(dwell) AS stay FROM log)
         SELECT to_json({{{page}, 'from': 0, 'hits': hits, 'teams': if(drafted, teams, NULL),
             'weights': if(weighted, weights, NULL)}})
         FROM log, (VALUES (false), (true)) AS lines(again) WHERE NOT lost AND (reloaded OR NOT again)

@@ -1,5 +1,6 @@
 """`report` and `plan`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,8 @@ def show_report(result: ReportResult) -> None:
     )
     for note in result.notes:
         say(note)
+    if result.verdict.state == "preferred" and result.experiment and not result.simulated:
+        say(f"To serve it to everybody: esltr ship {shlex.quote(str(result.verdict.ranker))}")
     say(f"The whole report is in {result.output}")
 
 

@@ -31,11 +31,11 @@ def _unseen(report: ReportResult) -> Iterator[str]:
         )
     for each in report.left_out[:MOST_LISTED]:
         start, end = (f"{moment.day} {moment:%B %H:%M}" for moment in (each.start, each.end))
-        what = (
-            f"{each.groups[0]} had almost no clicks, as if they were not tracked"
-            if each.cause == "untracked"
-            else "one side was favoured far more than at other times, as if by a robot or a fault"
-        )
+        what = {
+            "untracked": f"{each.groups[0]} had almost no clicks, as if they were not tracked",
+            "crowded": "one query crowded out the others, as if by a robot",
+            "unusual": "one side was favoured far more than at other times, as if by a robot or a fault",
+        }[each.cause]
         yield f"From {start} to {end} UTC, {what}. Those hours are left out of {listed(each.groups)}."
     if more := report.left_out[MOST_LISTED:]:
         yield f"That also holds for {plural(len(more), 'later stretch')} of hours."

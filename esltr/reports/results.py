@@ -58,7 +58,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Hours whose sessions are in no figure, because clicks were `untracked` or `unusual`."""
+    """Hours whose sessions are in no figure, for a `cause` of those in `Disturbance`."""
 
     cause: str
     groups: list[str]

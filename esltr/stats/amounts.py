@@ -48,7 +48,8 @@ def mean(amounts: Column, cap: float, weights: Column) -> Mean | None:
     shares = weights / weights.sum()
     parts, largest = shares * np.minimum(amounts, cap), cap * shares.max()
     value, variance = float(parts.sum()), float(parts @ parts)
-    hidden = TAIL_CAPS * cap * float(shares @ (amounts > cap))
+    over = shares[amounts > cap]
+    hidden = TAIL_CAPS * cap * float(over.sum() + 2 * math.sqrt(over @ over))  # their number is uncertain too
     low = _gamma_quantile(value, variance, (1 - LEVEL) / 2) if value else 0.0
     return Mean(value, low, _gamma_quantile(value + largest, variance + largest**2, (1 + LEVEL) / 2) + hidden)
 

@@ -116,8 +116,8 @@ class Rows:
 class Disturbance:
     """Hours in which some groups' clicks cannot be believed. Their sessions are left out."""
 
-    cause: Literal["untracked", "unusual"]
-    """Whether there were almost no clicks, or the clicks took one side far more than at other times."""
+    cause: Literal["untracked", "crowded", "unusual"]
+    """There were almost no clicks; one query crowded out the rest; or clicks were far more one-sided."""
     arms: list[int]
     first_hour: int
     last_hour: int

@@ -8,7 +8,7 @@ from typing import Literal
 from esltr.core.settings.report import CLICKS, ReportSettings
 from esltr.stats import evidence
 from esltr.stats.counts import HEAVIEST_SESSION, Counted, Rows
-from esltr.stats.evidence import Evidence
+from esltr.stats.evidence import Credits, Evidence
 from esltr.stats.sequence import growth_until
 
 FEWEST_TO_PROJECT = 10
@@ -99,14 +99,14 @@ def comparisons(test: Counted, goal: str) -> Iterator[tuple[int, tuple[str, ...]
         if goal == CLICKS:
             yield at, rankers, "click-through", evidence.by_click_through(judged[base], judged[at])
         else:
-            yield at, rankers, "per session", evidence.by_group(judged[base], judged[at], "goal")
+            yield at, rankers, "per session", Credits.of_groups(judged[base], judged[at], "goal").evidence()
 
 
 def interleaved(rows: Rows, goal: str) -> Evidence:
     """Return an interleaved group's evidence on the goal."""
-    return (
-        evidence.by_clicks(rows) if goal == CLICKS else evidence.by_team(rows, rows["goal_a"], rows["goal_b"])
-    )
+    if goal == CLICKS:
+        return evidence.by_clicks(rows)
+    return Credits.of_teams(rows, rows["goal_a"], rows["goal_b"]).evidence()
 
 
 def decision_on(

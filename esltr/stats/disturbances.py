@@ -18,6 +18,8 @@ UNTRACKED_ODDS = (1 / 50,)
 """This finds hours with under about a quarter of the usual clicks."""
 UNUSUAL_ODDS = (2, 1 / 2, 8, 1 / 8)
 """These find hours in which an even score has moved past about 59 to 41."""
+BURST_ODDS = (16,)
+"""This finds hours in which one team, or one query, had some four times its usual share of all sessions."""
 MOST_VOTES = 30
 """On what is usual, an hour counts for at most so many sessions, so that a burst cannot set it."""
 
@@ -49,16 +51,22 @@ def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
         arms = [arm, *(each for each in singles if each != arm)] if arm in singles else [arm]
         untracked += [Disturbance("untracked", arms, *run) for run in runs]
     found += untracked
+    runs = _unusual(hours, *_top_query_and_rest(places, sessions, len(hours)), BURST_ODDS)
+    found += [Disturbance("crowded", list(range(len(sessions))), *run) for run in runs]
     for arm in design.of_kind("interleaved"):
+        outcome = sessions[arm]["outcome"]
+        for side in (1, -1):
+            runs = _unusual(hours, hourly(arm, outcome == side), hourly(arm, outcome != side), BURST_ODDS)
+            found += [Disturbance("unusual", [arm], *run) for run in runs]
         for lead in _leads(sessions[arm]):
-            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0))
+            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0), UNUSUAL_ODDS)
             found += [Disturbance("unusual", [arm], *run) for run in runs]
     for arm in singles:
         if (base := design.control_arm) in (None, arm):
             continue
         for measure in (name for name in ("clicked", "orders") if name in sessions[arm]):
             one, other = (hourly(each, sessions[each][measure] > 0) for each in (arm, base))
-            runs = _unusual(hours, one, other, with_results(arm), with_results(base))
+            runs = _unusual(hours, one, other, UNUSUAL_ODDS, with_results(arm), with_results(base))
             found += [Disturbance("unusual", singles, *run) for run in runs]
     return sorted(found, key=lambda each: each.first_hour)
 
@@ -71,19 +79,33 @@ def is_disturbed(hours: Column, arm: int, found: Sequence[Disturbance]) -> Colum
     return left_out
 
 
+def _top_query_and_rest(
+    places: Sequence[Column], sessions: Sequence[Rows], hours: int
+) -> tuple[Column, Column]:
+    """Return for each hour the sessions of its commonest query, and the other sessions."""
+    place, top = np.concatenate(places), np.zeros(hours + 1)
+    cells, sizes = np.unique(
+        place << 32 | np.concatenate([rows["query"] for rows in sessions]), return_counts=True
+    )
+    np.maximum.at(top, cells >> 32, sizes * 1.0)
+    return top[1:], (np.bincount(place, minlength=hours + 1) - top)[1:]
+
+
 def _leads(rows: Rows) -> Iterator[Column]:
     yield rows["outcome"]
     if "orders" in rows:
         yield rows["orders_a"] - rows["orders_b"]
 
 
-def _unusual(hours: Column, one: Column, other: Column, *sizes: Column) -> list[Run]:
-    """Scan the split of successes between two teams, or between two groups of these `sizes`."""
+def _unusual(
+    hours: Column, one: Column, other: Column, factors: Sequence[float], *sizes: Column
+) -> list[Run]:
+    """Scan the split of sessions between two outcomes, or between two groups of these `sizes`."""
     usual = None
     if sizes:
         both = (sizes[0] > 0) & (sizes[1] > 0)
         one, other, usual = one * both, other * both, (np.maximum(sizes[0], 1), np.maximum(sizes[1], 1))
-    runs = list(_scan(hours, one, one + other, UNUSUAL_ODDS, usual))
+    runs = list(_scan(hours, one, one + other, factors, usual))
     active = hours[one + other > 0]
     lasted = sum(((first <= active) & (active <= last)).sum() for first, last in runs)
     return runs if 2 * lasted < len(active) else []  # what lasts for half of the test is not unusual

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from esltr.stats import sequence
-from esltr.stats.amounts import capped
+from esltr.stats.amounts import TAIL_CAPS, capped
 from esltr.stats.counts import HEAVIEST_SESSION, Column, Rows
 from esltr.stats.matching import matched
 from esltr.stats.rates import rate
@@ -97,23 +97,42 @@ def by_clicks(rows: Rows) -> Evidence:
     return _of_credits(weight * score, weight * (1 - score), rows["query"])
 
 
-def by_team(rows: Rows, for_a: Column, for_b: Column) -> Evidence:
-    """Weigh amounts that an interleaved group's sessions credit to each team, such as revenue."""
-    amounts, cap = capped(for_a + for_b)
-    scale = amounts / cap / np.where(amounts > 0, for_a + for_b, 1)
-    return _of_credits(for_a * scale, for_b * scale, rows["query"])
+@dataclass(frozen=True)
+class Credits:
+    """For each session: an amount of something rare, such as revenue, and the part that goes to each side."""
 
+    amounts: Column
+    to_a: Column
+    to_b: Column
+    queries: Column
 
-def by_group(a: Rows, b: Rows, amount: str, per: str = "sessions") -> Evidence:
-    """Weigh two groups' amounts of something rare, such as purchases, for each of their sessions or searches.
+    @classmethod
+    def of_teams(cls, rows: Rows, for_a: Column, for_b: Column) -> Credits:
+        """Take the amounts that an interleaved group's sessions credit to each team."""
+        both = np.where(for_a + for_b > 0, for_a + for_b, 1)
+        return cls(for_a + for_b, for_a / both, for_b / both, rows["query"])
 
-    Each amount is divided by its group's size, so that equal groups score a half each, as two teams do.
-    """
-    weights = [each / (each @ rows[per] or 1) for each, rows in zip(matched(a, b), (a, b), strict=True)]
-    credits = capped(np.concatenate([a[amount], b[amount]]))[0] * np.concatenate(weights)
-    credits /= credits.max(initial=0) or 1
-    in_a = np.arange(len(credits)) < len(a[amount])
-    return _of_credits(credits * in_a, credits * ~in_a, np.concatenate([a["query"], b["query"]]))
+    @classmethod
+    def of_groups(cls, a: Rows, b: Rows, amount: str, per: str = "sessions") -> Credits:
+        """Take two groups' amounts, each divided by its group's size. So equal groups score a half each."""
+        weights = [each / (each @ rows[per] or 1) for each, rows in zip(matched(a, b), (a, b), strict=True)]
+        amounts, queries = (np.concatenate([a[name], b[name]]) for name in (amount, "query"))
+        return cls(amounts, np.r_[weights[0], 0 * weights[1]], np.r_[0 * weights[0], weights[1]], queries)
+
+    def evidence(self, kept: float = 1) -> Evidence:
+        """Weigh the capped amounts, of which `a` keeps only the share `kept`."""
+        amounts = capped(self.amounts)[0]
+        for_a, for_b = amounts * self.to_a * kept, amounts * self.to_b
+        largest = (for_a + for_b).max(initial=0) or 1
+        return _of_credits(for_a / largest, for_b / largest, self.queries)
+
+    @property
+    def kept_without_cap(self) -> float:
+        """How far `a`'s ratio to `b` shrinks if the capped amounts are as large as a heavy tail has them."""
+        amounts, cap = capped(self.amounts)
+        with_tail = np.where(self.amounts > cap, (1 + TAIL_CAPS) * cap, amounts)
+        a, b = (with_tail @ to / (amounts @ to) if amounts @ to else 1 for to in (self.to_a, self.to_b))
+        return min(1.0, float(a / b))
 
 
 def by_click_through(a: Rows, b: Rows) -> Evidence:

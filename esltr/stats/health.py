@@ -163,6 +163,8 @@ def orphan_clicks(test: Counted, settings: ReportSettings) -> Finding:
     orphans, limit = test.tally.orphans, settings.max_orphan_share
     if not orphans.of:
         return None, "The log has no clicks."
+    if not orphans.clicks:
+        return True, f"All {orphans.of:,} clicks belong to results that were shown."
     found = (
         f"{orphans.clicks:,} of {orphans.of:,} clicks belong to no result that was shown. With each session "
         f"counted once that is {orphans.share:.1%}"

@@ -196,3 +196,19 @@ def test_a_shipped_ranker_is_not_the_test_to_report(tmp_path, experiment):
     assert [each.name for each in report_of(tmp_path, lines, experiment="default-shipped").groups] == [
         "shipped"
     ]
+
+
+def test_a_small_burst_of_one_query_is_left_out_whatever_it_clicks(tmp_path):
+    robot = [
+        row
+        for name, share in (("bm25", 0), ("new", 1))
+        for row in alone(name, 15, share, (4.5, 4.51), queries=[3])
+    ]
+    (hours,) = report_of(tmp_path, alone("bm25", 1500, 0.4) + alone("new", 1500, 0.4) + robot).left_out
+    assert (hours.cause, hours.end - hours.start) == ("crowded", timedelta(hours=3))
+
+
+def test_a_group_whose_weight_is_0_for_a_while_passes_the_check(tmp_path):
+    rows = alone("bm25", 3000, 0.4) + alone("new", 1500, 0.4, (5, 10))
+    found = report_of(tmp_path, [described(0, bm25=1, new=0), described(5, bm25=1, new=1), *served(rows)])
+    assert (found.health[1].passed, found.verdict.state) == (True, "keep going")

@@ -47,7 +47,7 @@ def test_one_common_query_that_finds_nothing_is_enough(tmp_path):
     [
         (
             200,
-            "Keep going: searchers prefer new to bm25, but it is still open whether it gets fewer clicks on its own. Expect",
+            "Keep going: searchers prefer new to bm25, but it is still open whether it gets fewer clicks",
         ),
         (3000, "Do not ship: searchers prefer new to bm25, but it gets fewer clicks on its own."),
     ],

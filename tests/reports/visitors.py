@@ -36,7 +36,7 @@ def alone(group, sessions, share, days=(0, 10), seed=0, queries=range(QUERIES)):
 
 
 def mixed(sessions, days=(0, 10), seed=0, queries=range(QUERIES), group="mix", **appeal):
-    """An interleaved group. A document is named for its team, and clicked with the team's appeal / its rank."""
+    """An interleaved group. A document is named for its team, and clicked with its appeal / its rank."""
     rows = []
     for chance, row in _searches(seed, sessions, days, group, queries):
         teams = [team for _ in range(2) for team in chance.sample(list(appeal), 2)]
@@ -47,7 +47,7 @@ def mixed(sessions, days=(0, 10), seed=0, queries=range(QUERIES), group="mix", *
 
 
 def buying(rows, share, price=None, type="purchase", seed=0):
-    """The rows, where a `share` of the clicks ends in a conversion. That and the mean `price` are by ranker."""
+    """The rows, where a `share` of the clicks converts. That and the mean `price` are given by ranker."""
     chance, bought = Random(f"{seed} {type}"), []
     for row in rows:
         rankers = [doc[:-2] if "teams" in row else row["group"] for doc in row["clicks"]]
