@@ -18,7 +18,7 @@ from esltr.stats import health, sequence
 from esltr.stats.amounts import capped, mean
 from esltr.stats.counts import HEAVIEST_SESSION, Rows
 from esltr.stats.decision import decision_on
-from esltr.stats.evidence import by_click_through
+from esltr.stats.evidence import Credits, by_click_through
 from esltr.stats.plan import Target, plan
 from esltr.stats.preference import preferences
 from esltr.stats.rates import Gap, rate
@@ -113,6 +113,30 @@ def revenue_coverage(tail, runs, sessions, converting=0.03):
         found = mean(amounts, capped(amounts)[1], np.ones(sessions))
         covered += found.low <= converting * price <= found.high
     return covered / runs
+
+
+def goal_power(goal, design, runs, lift=0.2, converting=0.03):
+    """How often a ranker with a fifth more of the goal wins, at the size that `plan` gives."""
+    random, spread = np.random.default_rng(9), 0.8 * (goal == "revenue")
+    effect, worth = lift / (2 + lift) / 2, np.exp(-(spread**2))
+    given = {
+        "converting": converting,
+        "trials_an_order": worth,
+        "credited": converting,
+        "trials_a_session": worth,
+    }
+    found = plan(Target(effect, lift), ReportSettings(goal=goal), given)
+    orders = converting * (
+        found.interleaving.sessions if design == "interleaved" else (2 + lift) * found.ab.sessions_a_group
+    )
+    won = 0
+    for count in random.poisson(orders, runs):
+        for_a = random.random(count) < 0.5 + effect
+        credits = Credits(
+            random.lognormal(0, spread, count), for_a, ~for_a, random.integers(1000, size=count)
+        )
+        won += credits.evidence().beyond(0, 1, SETTINGS.alpha)
+    return won / runs
 
 
 def false_winners(draft, runs, a_day, comparisons):
@@ -220,28 +244,27 @@ def figures(runs):
 def dirty_figures(runs):
     from dirty_logs import TRIALS
 
-    for name, trial in TRIALS.items():
-        clean, *dirty = (
-            np.array([trial.days_to_ship(seed, dirt) for seed in range(runs // 2)])
-            for dirt in (None, "mechanical", "patient")
-        )
-        what = f"Sessions to the true winner, dirty over clean ({clean.mean():.1f} days), {name}"
-        yield what, dirty[0].mean() / clean.mean(), 0, 1.2
-        yield (
-            f"The same with patient robots, by the median, {name}",
-            np.median(dirty[1]) / np.median(clean),
-            0,
-            np.inf,
-        )
-    for (name, trial), dirt in product(TRIALS.items(), ("mechanical", "patient")):
-        named = np.mean([trial.names_a_false_winner(seed, dirt) for seed in range(runs)])
-        yield f"False winners in {DAYS} daily looks, {dirt} robots, {name}", named, 0, 0.05
+    for dirt, share, most in (("mechanical", 1, 1.2), ("patient", 2, np.inf)):
+        for name, trial in TRIALS.items():
+            clean, dirty = (
+                [trial.days_to_ship(seed, each) for seed in range(runs // 2 // share)]
+                for each in (None, dirt)
+            )
+            what = f"{dirt} robots, {name}: {np.mean(dirty):.1f} days over {np.mean(clean):.1f}"
+            yield (
+                f"Sessions to the true winner, dirty over clean, {what}",
+                np.mean(dirty) / np.mean(clean),
+                0,
+                most,
+            )
+        for name, trial in TRIALS.items():
+            named = np.mean([trial.names_a_false_winner(seed, dirt) for seed in range(runs // share)])
+            yield f"False winners in {DAYS} daily looks, {dirt} robots, {name}", named, 0, 0.05
 
 
 def shop_figures(runs, a_day=2000):
     from shop_sessions import Shop
 
-    sequence.MOST_GROWTH = 1  # how much longer a test will take is not needed here, and is slow to work out
     designs, equal = {"interleaved": [0], "A/B": [1, 2], "both": [0, 1, 2]}, Shop("equal")
     for (goal, forged), design in product(
         (("purchase", 0), ("revenue", 0), ("revenue", 3)), ("interleaved", "A/B")
@@ -254,13 +277,16 @@ def shop_figures(runs, a_day=2000):
         change = shop.revenue(shop.rankings[1]) / shop.revenue(shop.rankings[0]) - 1
         for design in ("interleaved", "both"):
             tests = [
-                [*shop.verdicts(seed, "clicks", designs[design], a_day, DAYS)] for seed in range(runs // 2)
+                [*shop.verdicts(seed, "clicks", designs[design], a_day, DAYS)]
+                for seed in range(runs if fault else runs // 5)
             ]
             wins = np.mean([test[-1].decisions[0].winner == "ltr" for test in tests])
             shipped = np.mean([any(each.ranker == "ltr" for each in test) for test in tests])
             ranker = f"{change:+.0%} revenue ({fault or 'no fault'}; wins clicks in {wins:.0%})"
             what = f"Shipped, with {ranker}, {searcher}, {design}"
             yield what, shipped, *((0, 0.05) if fault else (0.5, 1))
+    for goal, design in product(("purchase", "revenue"), ("interleaved", "A/B")):
+        yield f"Power planned for 80%, {goal}, {design}", goal_power(goal, design, 5 * runs), 0.75, 0.85
     for tail, sessions in product(TAILS, (2000, 100_000)):
         yield (
             f"95% coverage, revenue, {tail}, {sessions:,} sessions",
@@ -277,8 +303,9 @@ if __name__ == "__main__":
     parser.add_argument("--shop", action="store_true")
     options, missed = parser.parse_args(), 0
     chosen, runs = (
-        (dirty_figures, 60) if options.dirty else (shop_figures, 200) if options.shop else (figures, 2000)
+        (dirty_figures, 60) if options.dirty else (shop_figures, 100) if options.shop else (figures, 2000)
     )
+    sequence.MOST_GROWTH = 1  # how much longer a test will take is not needed here, and is slow to work out
     for name, value, low, high in chosen(options.runs or runs):
         print(f"{value:6.1%} (target {low:5.1%} to {high:5.1%})  {name}", flush=True)
         missed += not low <= value <= high

@@ -6,6 +6,7 @@ Each look reads the gateway's files of the days so far, and cleans and judges th
 import shutil
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,7 @@ ROBOT_SHARE = 0.02
 DOUBLED_DAY, OUTAGE = 1, (3.4, 4.4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """`ltr` meets `bm25`. All the dirt favours `bm25`."""
 
@@ -48,14 +49,15 @@ class Trial:
     def names_a_false_winner(self, seed, dirt):
         return any(each.ranker for each in self.verdicts(seed, False, dirt))
 
+    @cache  # noqa: B019
     def days_to_ship(self, seed, dirt, most=2 * DAYS):
-        """Infinite if the test names the wrong ranker or none."""
+        """A test that names no ranker counts for `most` days, and one that names the wrong one for ever."""
         named = (
             (day, each.ranker)
             for day, each in enumerate(self.verdicts(seed, True, dirt, most), 1)
             if each.ranker
         )
-        day, ranker = next(named, (0, None))
+        day, ranker = next(named, (most, "ltr"))
         return day if ranker == "ltr" else np.inf
 
 

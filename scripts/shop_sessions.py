@@ -12,7 +12,7 @@ from scipy.optimize import bisect
 
 from esltr.core.settings.report import ReportSettings
 from esltr.experiment.experiment import Group
-from esltr.stats.counts import HEAVIEST_SESSION, Arm, Counted, Design, Orphans, Rows, Tally
+from esltr.stats.counts import CONVERSION_POWER, HEAVIEST_SESSION, Arm, Counted, Design, Orphans, Rows, Tally
 from esltr.stats.decision import decide
 from esltr.stats.guardrails import check_guardrails
 from esltr.stats.verdict import verdict
@@ -111,7 +111,9 @@ class Shop:
             columns[name] = amounts.sum(axis=1)
             for letter, side in (("a", 1), ("b", -1)):
                 columns[f"{name}_{letter}"] = (amounts * (team == side)).sum(axis=1)
-                columns[f"weighted_{name}_{letter}"] = (amounts * weight * (team == side)).sum(axis=1)
+                columns[f"weighted_{name}_{letter}"] = (
+                    amounts * weight**CONVERSION_POWER * (team == side)
+                ).sum(axis=1)
         return columns
 
     def verdicts(self, seed, goal, arms, a_day, days, forged=0):

@@ -7,7 +7,15 @@ import numpy as np
 
 from esltr.core.settings.report import REVENUE, ReportSettings
 from esltr.logs.database import Database, literal, literals, row
-from esltr.stats.counts import HEAVIEST_SESSION, NO_TIME, POSITIONS, Design, Disturbance, Rows
+from esltr.stats.counts import (
+    CONVERSION_POWER,
+    HEAVIEST_SESSION,
+    NO_TIME,
+    POSITIONS,
+    Design,
+    Disturbance,
+    Rows,
+)
 
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
@@ -123,7 +131,7 @@ def _make_sales(db: Database, goal: str, conversions: Sequence[str]) -> None:
     }
     sums = []
     for name, amount in amounts.items():
-        credit = f"{amount} * coalesce(weight, 1)" if name == "goal" else amount
+        credit = f"{amount} * coalesce(weight, 1) ** {CONVERSION_POWER}" if name == "goal" else amount
         sums += [f"sum({amount})::DOUBLE AS {name}"]
         sums += [
             f"(sum({credit}) FILTER (team = {side}))::DOUBLE AS {name}_{team}"

@@ -15,6 +15,9 @@ NO_TIME = -1
 """The hour and the day of a session without a time. Other hours and days count from the start of 1970."""
 HEAVIEST_SESSION = 12
 """Caps a session's lead in weighted clicks, so that a few busy sessions cannot decide a test."""
+CONVERSION_POWER = 2
+"""A conversion weighs its place's weight to this power. Conversions are rare, so it pays more than with
+clicks to favour the places that tell most."""
 
 type Column = NDArray[Any]
 type Span = tuple[datetime, datetime]

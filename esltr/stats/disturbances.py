@@ -54,12 +54,12 @@ def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
     runs = _unusual(hours, *_top_query_and_rest(places, sessions, len(hours)), BURST_ODDS)
     found += [Disturbance("crowded", list(range(len(sessions))), *run) for run in runs]
     for arm in design.of_kind("interleaved"):
+        for lead in _leads(sessions[arm]):
+            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0), UNUSUAL_ODDS)
+            found += [Disturbance("unusual", [arm], *run) for run in runs]
         outcome = sessions[arm]["outcome"]
         for side in (1, -1):
             runs = _unusual(hours, hourly(arm, outcome == side), hourly(arm, outcome != side), BURST_ODDS)
-            found += [Disturbance("unusual", [arm], *run) for run in runs]
-        for lead in _leads(sessions[arm]):
-            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0), UNUSUAL_ODDS)
             found += [Disturbance("unusual", [arm], *run) for run in runs]
     for arm in singles:
         if (base := design.control_arm) in (None, arm):

@@ -8,7 +8,7 @@ import numpy as np
 from esltr.core.errors import InputError
 from esltr.core.settings.report import CLICKS, REVENUE
 from esltr.stats.amounts import capped
-from esltr.stats.counts import Counted, Rows
+from esltr.stats.counts import CONVERSION_POWER, Counted, Rows
 from esltr.stats.decision import interleaved
 from esltr.stats.rates import rate
 from esltr.stats.scores import Scores
@@ -64,6 +64,7 @@ def figures(
         if not all(1e-6 <= value <= 1 for value in vars(buying).values()):
             raise InputError("converting, ordering and the trials an order should be shares, such as 0.02")
     if buying and goal != CLICKS:
+        assumed["trials_a_session"] **= CONVERSION_POWER
         assumed["trials_a_session"] *= buying.trials_an_order if goal == REVENUE else 1
         assumed |= {"credited": CREDITED_CONVERSIONS * buying.converting, "ties": 0}
     traffic = Traffic(**assumed | known)

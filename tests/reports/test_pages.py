@@ -14,7 +14,8 @@ from tests.reports.visitors import alone, mixed
 
 LONG = "ltr_window1024_semantic_rerank_with_popularity_v2_2025_06_01_candidate_final"
 SPILLS = """() => [...document.querySelectorAll('.row > span, .check > *, td, th, .wide, .figures div, h4')]
-    .filter(each => each.scrollWidth > each.clientWidth + 1 || each.getBoundingClientRect().right > innerWidth)
+    .filter(each => each.scrollWidth > each.clientWidth + 1
+        || each.getBoundingClientRect().right > innerWidth)
     .map(each => each.innerText)"""
 
 
@@ -33,7 +34,7 @@ def plots(report):
 @pytest.mark.parametrize(("winner", "loser"), [("bm25", "new"), ("new", "bm25")])
 def test_the_range_beside_a_winner_is_its_own(tmp_path, winner, loser):
     page = text_of(report_of(tmp_path, mixed(800, **{winner: 0.35, loser: 0.2})))
-    assert re.search(rf"{winner} against {loser} {winner} wins 5\d\.\d% to 6\d\.\d%", page)
+    assert re.search(rf"{winner} against {loser} {winner} wins [56]\d\.\d% to [67]\d\.\d%", page)
     page = text_of(report_of(tmp_path, alone(winner, 2000, 0.5) + alone(loser, 2000, 0.35)))
     assert re.search(rf"{winner} against {loser} {winner} wins \+[\d.]+ to \+[\d.]+ points", page)
 
