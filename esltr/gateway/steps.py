@@ -98,7 +98,7 @@ def _advance[Result](steps: Steps[Result], sent: Reply) -> Request | _Done[Resul
         if error := incomplete(each):
             raise error
     if beside:
-        del reply["status"]
+        reply.pop("status", None)
         reply["beside"] = beside
     try:
         return steps.send(reply)
