@@ -26,13 +26,13 @@ _WANTED = ("error", "status", "timed_out", "_shards.fail*", *(f"hits.hits.{key}"
 class Searches:
     """Runs `Steps` on the cluster."""
 
-    def __init__(self, cluster: Cluster, index: str, settings: LoggingSettings):
-        self.cluster, self.index, self.settings = cluster, index, settings
+    def __init__(self, cluster: Cluster, index: str, settings: LoggingSettings, id_field: str | None = None):
+        self.cluster, self.index, self.settings, self._id_field = cluster, index, settings, id_field
         self._next_start, self._pacing = 0.0, threading.Lock()
 
     @cached_property
     def layout(self) -> Layout:
-        return layout_of(self.cluster, self.index)
+        return layout_of(self.cluster, self.index, self._id_field)
 
     def run[Result](self, steps: Steps[Result], paced: bool = True) -> Result:
         """The result of one piece of work. Unless `paced`, its requests do not wait for `logging.rate`."""

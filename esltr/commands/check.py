@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 
 from esltr.clicks.audit import ClickAudit, audit
+from esltr.cluster.steps import hits_for
 from esltr.commands.clicklog import logs_of, open_clicks, rules_of
 from esltr.commands.context import Context
 from esltr.commands.log import feature_values
@@ -78,9 +79,11 @@ def audit_clicks(project: Context) -> ClickAudit:
 
 
 def _held(project: Context, ids: list[str]) -> list[str] | None:
-    body = {"query": {"ids": {"values": ids}}, "size": len(ids), "_source": False}
     try:
-        return [hit["_id"] for hit in project.cluster.search(project.config.index, body)["hits"]["hits"]]
+        layout = project.searches.layout
+        body = {"query": layout.among(ids), "size": min(len(ids), layout.deepest), "_source": False}
+        hits = project.searches.run(hits_for(body | layout.asking_for_ids))
+        return [str(layout.doc_of(hit)) for hit in hits]
     except ClusterError:  # which is for the check of the cluster to tell
         return None
 
@@ -96,6 +99,12 @@ def _check_cluster(project: Context, found: CheckResult, features: FeatureSet | 
     found.problems += [
         f"{in_query}: query: {fault}" for fault in unknown_fields(project.config.query, fields)
     ]
+    if (id_field := project.config.id_field) and (id_field not in fields or fields[id_field].type == "text"):
+        raise read_document(project.file).error(
+            f"id_field: the index has no keyword or number field '{id_field}'"
+            + f". Did you mean '{id_field}.keyword'?" * (f"{id_field}.keyword" in fields),
+            ["id_field"],
+        )
     faults = [
         (each, fault)
         for each in features or ()

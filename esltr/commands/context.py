@@ -54,7 +54,7 @@ class Context:
 
     @cached_property
     def searches(self) -> Searches:
-        return Searches(self.cluster, self.config.index, self.config.logging)
+        return Searches(self.cluster, self.config.index, self.config.logging, self.config.id_field)
 
     @cached_property
     def site(self) -> Site:

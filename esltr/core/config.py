@@ -41,6 +41,8 @@ class Config(Settings):
     """The click log: a file, a glob, or a list of them."""
     judgments: Path | None = None
     """Graded judgments, for `calibrate` and to train on beside the clicks."""
+    id_field: str | None = None
+    """The keyword or number field that holds the ids of the logs and judgments, where they are not `_id`."""
     params: dict[str, str | int | float | list[str | int | float]] = Field(default_factory=dict)
     """Template parameters besides `keywords`, each with its default. A log column of that name gives it."""
     language: str = "english"

@@ -40,7 +40,7 @@ def sample_deep(queries: pa.Table, count: int, window: int, seed: int, source: S
         chance = int(digest(seed, row["query"])[:7], 16)
         if search.plain:
             hits = yield from unless_too_long(hits_for(search.body | _random_hits(count, deepest, chance)))
-            return [hit["_id"] for hit in hits or () if hit["_score"] > 0]
+            return [str(layout.doc_of(hit)) for hit in hits or () if hit["_score"] > 0]
         below = ((yield from unless_too_long(ranked_hits(search, Ranker(), deepest))) or [])[FIRST_PAGES:]
         return [hit["_id"] for hit in Random(chance).sample(below, min(count, len(below)))]
 

@@ -68,7 +68,7 @@ class AsyncSearcher:
     async def record(self, event: Json) -> None:
         """Log an event, given as `/events` takes it, or raise `EventError`."""
         session = event.get("session")
-        await self._gateway.record(event if session is None else {**event, "session": str(session)})
+        await self._gateway.journal.event(event if session is None else {**event, "session": str(session)})
 
     async def close(self) -> None:
         opened, self._opened = self._opened, None

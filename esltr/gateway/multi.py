@@ -8,6 +8,7 @@ from itertools import batched
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.gateway import exact
+from esltr.gateway.admission import admit
 from esltr.gateway.filter_path import trimmed
 from esltr.gateway.gateway import Answer, Gateway
 from esltr.gateway.request import SiteRequest
@@ -45,7 +46,7 @@ async def search_many(
     """The reply to the whole request. `on_index` says which of its parts search the project's index."""
     try:
         if any(on_index):
-            gateway.admit(incoming)
+            admit(incoming, gateway.serving, gateway.setup.site)
             joining = [
                 at for at, part in enumerate(parts) if on_index[at] and _shows(part, incoming.keywords)
             ]
@@ -54,9 +55,8 @@ async def search_many(
             if answer := await _split(gateway, incoming, parts, joining):
                 return answer
     except UnrankableError as error:
-        gateway.bypassed(incoming, error.reason)
-    sent = await gateway.pass_through(incoming)
-    return Answer(sent.status, sent.headers, sent.body)
+        gateway.journal.bypass(error.reason, bool(incoming.source))
+    return Answer.of(await gateway.pass_through(incoming))
 
 
 async def _split(

@@ -15,7 +15,6 @@ from esltr.gateway.messages import RefusedError, json_reply, opted_out, source_o
 from esltr.gateway.pages import group_page
 from esltr.gateway.request import MAX_KEYWORDS, SiteRequest
 from esltr.gateway.steps import Caller
-from esltr.scoring.loggers import among
 from esltr.scoring.rankers import QueryRanker
 from esltr.scoring.search import DEFAULT_SIZE, Search, post_filtered
 
@@ -33,13 +32,15 @@ class OwnQuery:
         incoming.session, incoming.opted_out = request.query.get("session"), opted_out(request.headers)
         incoming.source = source_of(request.headers)
         answer = await self._gateway.search(incoming)
-        return json_reply({"search": answer.search, **_results(_reply_of(answer.status, answer.content))})
+        return json_reply(
+            {"search": answer.search, **self._results(_reply_of(answer.status, answer.content))}
+        )
 
     async def document(self, request: web.BaseRequest) -> web.Response:
         """One result, outside the log. Some ranker's query has to find it, since each may hold filters."""
         setup, incoming = self._gateway.setup, self._own_search(request.query)
         params = setup.site.params(incoming.keywords or "", incoming.params)
-        body, doc = exact.loads(incoming.body), among([request.query.get("doc", "")])
+        body, doc = exact.loads(incoming.body), setup.layout.among([request.query.get("doc", "")])
         others = [
             each.template.render(params) for each in setup.rankers.values() if isinstance(each, QueryRanker)
         ]
@@ -47,7 +48,7 @@ class OwnQuery:
             body["query"] = {"bool": {"should": [body["query"], *others]}}
         incoming.body = orjson.dumps(post_filtered(body, doc))
         sent = await self._gateway.pass_through(incoming)
-        return json_reply(_results(_reply_of(sent.status, sent.body)))
+        return json_reply(self._results(_reply_of(sent.status, sent.body)))
 
     async def ranking(self, request: web.BaseRequest) -> web.Response:
         """One ranker's hits, outside the experiment and its log."""
@@ -58,16 +59,21 @@ class OwnQuery:
         search = Search.of(exact.loads(incoming.body), params, setup.layout, setup.site.rules)
         search.own_query = True
         steps = group_page(search, Group(name, "single", (name,)), setup.rankers, b"")
-        page, _ = await self._gateway.runner.run(
+        page, _ = await self._gateway.attempts.runner.run(
             steps, Caller(incoming.path, {"preference": "esltr"}, incoming.headers)
         )
-        return json_reply(_results(page.reply))
+        return json_reply(self._results(page.reply))
 
     async def about(self, request: web.BaseRequest) -> web.Response:
         setup = self._gateway.setup
         return json_reply(
             {"index": setup.config.index, "rankers": list(setup.rankers), "fields": self._settings.fields}
         )
+
+    def _results(self, reply: Json) -> Json:
+        doc_of = self._gateway.setup.layout.doc_of
+        hits = [{"id": doc_of(hit), "fields": hit.get("_source", {})} for hit in hits_of(reply)]
+        return {"total": reply["hits"]["total"]["value"], "hits": hits}
 
     def _own_search(self, query: MultiMapping[str]) -> SiteRequest:
         if (keywords := query.get("q")) is None or len(keywords) > MAX_KEYWORDS:
@@ -96,8 +102,3 @@ def _reply_of(status: int, content: Json | bytes) -> Json:
         # The cluster's reason may quote the project's query, which is not for browsers.
         raise RefusedError(502, f"the cluster refused the search with status {status}")
     return exact.loads(content) if isinstance(content, bytes) else content
-
-
-def _results(reply: Json) -> Json:
-    hits = [{"id": hit["_id"], "fields": hit.get("_source", {})} for hit in hits_of(reply)]
-    return {"total": reply["hits"]["total"]["value"], "hits": hits}

@@ -25,6 +25,8 @@ class GroupPage:
     latency: Mapping[str, float]
     """Each ranker's milliseconds."""
     shown: Shown[int] | None = None
+    fallback: str | None = None
+    """Why these are the site's own results, in place of the group's."""
 
 
 def group_page(search: Search, group: Group, rankers: Mapping[str, Ranker], seed: bytes) -> Steps[GroupPage]:

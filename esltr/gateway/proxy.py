@@ -61,7 +61,7 @@ class Proxy:
         repeatable = (reads or request.method in ("GET", "HEAD")) and "scroll" not in steps
         headers = _for_cluster(request.headers)
         sent = await self._gateway.forward(request.method, request.raw_path, {}, headers, body, repeatable)
-        return Answer(sent.status, sent.headers, sent.body)
+        return Answer.of(sent)
 
 
 def _incoming(request: web.BaseRequest, body: bytes) -> SiteRequest:

@@ -69,12 +69,12 @@ class Routes:
         except RefusedError as error:
             self._gateway.metrics.count("events_refused", "oversized" if error.status == 413 else "malformed")
             raise
-        await self._gateway.record(event)
+        await self._gateway.journal.event(event)
         return web.Response(status=204)
 
     async def _health(self, request: web.BaseRequest) -> web.Response:
         """Always 200: a failing log or model is no reason to take the site's search away."""
-        return json_reply({"status": "ok", "log": "failing" if self._gateway.log.failing else "ok"})
+        return json_reply({"status": "ok", "log": self._gateway.journal.state})
 
     async def _ready(self, request: web.BaseRequest) -> web.Response:
         """200 if every shard of the index answers a search now. What only harms the test is told beside."""
@@ -89,9 +89,9 @@ class Routes:
             ready = sent.status in (200, 401, 403)
         except ClusterError, TimeoutError:
             ready = False
-        state = {"cluster": "ok" if ready else "failing", "log": "failing" if gateway.log.failing else "ok"}
+        state = {"cluster": "ok" if ready else "failing", "log": gateway.journal.state}
         state |= {"experiment": gateway.serving.experiment.name}
-        state |= {"rights": right} if (right := gateway.care.missing_right) else {}
+        state |= {"rights": right} if (right := gateway.attempts.missing_right) else {}
         return json_reply(state, 200 if ready else 503)
 
     async def _metrics(self, request: web.BaseRequest) -> web.Response:

@@ -12,11 +12,11 @@ from esltr.cluster.steps import Request, Steps
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.gateway import exact
-from esltr.gateway.request import OF_ALL_SEARCHES, OF_EACH_SEARCH
+from esltr.gateway.parsing import OF_ALL_SEARCHES, OF_EACH_SEARCH
 from esltr.gateway.upstream import Reply, Upstream
 
 LARGE_REPLY_BYTES = 50_000
-"""Such a reply is a wide window, which a thread reads and scores while other searches go on."""
+"""Such a reply with named scores is a wide window. A thread scores it while other searches go on."""
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ class Runner:
         step: Request | _Done[Result] = next(steps)
         while isinstance(step, Request):
             sent = await (self._send_several if step.beside else self._send)(step, caller)
-            if len(sent.body) < LARGE_REPLY_BYTES:
+            if len(sent.body) < LARGE_REPLY_BYTES or not step.url_params:
                 step = _advance(steps, sent)
             else:
                 step = await asyncio.get_running_loop().run_in_executor(self._threads, _advance, steps, sent)

@@ -25,7 +25,7 @@ class Logger(Protocol):
     def most_queries(self) -> int:
         """The most queries that one request can hold."""
 
-    def request(self, docs: Sequence[str], queries: Sequence[Params]) -> Json:
+    def request(self, docs: Sequence[str], queries: Sequence[Params], layout: Layout) -> Json:
         """A request that `by_place` has made."""
 
     def values(self, hits: Sequence[Json], query: int) -> Matrix:
@@ -38,7 +38,7 @@ def log_values(
     """For each query: those of its documents that the index has, and their values."""
     docs, hits = dict.fromkeys(doc for _, own in queries for doc in own), dict[str, Json]()
     for some in batched(docs, max(1, layout.deepest // 2), strict=False):
-        request = logger.request(some, [params for params, _ in queries])
+        request = logger.request(some, [params for params, _ in queries], layout)
         for hit in (yield from hits_for(request, logger.url_params)):
             if hits.setdefault(doc := some[int(hit["_score"]) - 1], hit) is not hit:
                 raise ClusterError(
@@ -48,19 +48,14 @@ def log_values(
     return [(own, logger.values([hits[doc] for doc in own], at)) for at, own in enumerate(found)]
 
 
-def among(docs: Sequence[str]) -> Json:
-    """A query for the documents with these ids."""
-    return {"ids": {"values": docs}}
-
-
-def by_place(docs: Sequence[str], filters: object) -> Json:
+def by_place(docs: Sequence[str], filters: object, layout: Layout) -> Json:
     """A search that finds each document with its place in `docs` as its score, by a clause for each bit.
 
     To give a hit's id, the cluster would unpack the stored document, which costs as much as many features.
     """
     bits = [1 << bit for bit in range(len(docs).bit_length())]
     with_bit = {bit: [doc for place, doc in enumerate(docs, 1) if place & bit] for bit in bits}
-    clauses = [{"constant_score": {"filter": among(with_bit[bit]), "boost": bit}} for bit in bits]
+    clauses = [{"constant_score": {"filter": layout.among(with_bit[bit]), "boost": bit}} for bit in bits]
     query = {"bool": {"must": {"bool": {"should": clauses}}, "filter": filters}}
     # The size is doubled, so that an id which two indices of an alias hold cannot crowd out another.
     return {"query": query, "size": 2 * len(docs), "stored_fields": "_none_", "track_total_hits": False}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from esltr.cluster.layout import Layout
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import by_place
@@ -40,9 +41,9 @@ class NamedLogger:
         self.most_queries = max(1, min(MOST_QUERIES, MOST_NAMES // max(1, len(features))))
         self._features = features
 
-    def request(self, docs: Sequence[str], queries: Sequence[Params]) -> Json:
+    def request(self, docs: Sequence[str], queries: Sequence[Params], layout: Layout) -> Json:
         rendered = [feature.query.render(params) for params in queries for feature in self._features]
-        return by_place(docs, named_filter(rendered))
+        return by_place(docs, named_filter(rendered), layout)
 
     def values(self, hits: Sequence[Json], query: int) -> Matrix:
         return named_values(hits, range(query * len(self._features), (query + 1) * len(self._features)))

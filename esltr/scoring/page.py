@@ -9,7 +9,6 @@ from esltr.core.errors import ClusterError
 from esltr.core.files import Json
 from esltr.core.settings.experiment import CONTROL
 from esltr.scoring.direct import rank_directly
-from esltr.scoring.loggers import among
 from esltr.scoring.rankers import QueryRanker, Ranker
 from esltr.scoring.rankings import Rankings
 from esltr.scoring.search import SUMMARIES, Search, post_filtered
@@ -110,7 +109,7 @@ def _sites_own(search: Search, hits: Sequence[Json], counted: Json) -> Steps[Jso
     elif numbered:
         wanted = {"terms": {"_seq_no": [hit["_seq_no"] for hit in hits]}}
     else:
-        wanted = among([hit["_id"] for hit in hits])
+        wanted = {"ids": {"values": [hit["_id"] for hit in hits]}}
     # Other shards and indices may have hits with the same numbers and ids.
     room = min(max(1, len(hits)) * (search.layout.shards or 2), search.deepest)
     body = post_filtered(body, wanted) | {"size": room} | ({"seq_no_primary_term": True} if numbered else {})
@@ -130,10 +129,13 @@ def _is_same(ranked: Json, fetched: Json, search: Search) -> bool:
 
 
 def ranked_hits(search: Search, ranker: Ranker, depth: int) -> Steps[list[Json]]:
-    """The first `depth` hits of one ranker, each with the score that the ranker gave it."""
+    """The first `depth` hits of one ranker, each with the ranker's score, and the site's id as its `_id`."""
     name, depth = "ranker" if ranker.window else CONTROL, min(depth, search.deepest)
     page = yield from page_of(
         replace(search, size=depth), {name: ranker}, depth, lambda all: all.orders[name]
     )
     scores = page.rankings.scores[name]
-    return [hit | {"_score": score} for hit, score in zip(hits_of(page.reply), scores, strict=True)]
+    return [
+        hit | {"_score": score, "_id": search.layout.doc_of(hit)}
+        for hit, score in zip(hits_of(page.reply), scores, strict=True)
+    ]

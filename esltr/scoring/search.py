@@ -52,6 +52,7 @@ class Search:
     own_query: bool = False
     """Whether the query is the project's, which another query may then replace outright."""
     ids_only: bool = False
+    """Whether a hit that has its `_id` has all that is wanted of it."""
 
     @classmethod
     def of(cls, body: Json, params: Params, layout: Layout, rules: Rules) -> Search:

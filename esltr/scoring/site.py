@@ -37,7 +37,8 @@ class Site:
     def search(self, params: Params, layout: Layout) -> Search:
         """The site's search, for the ids of its hits alone."""
         search = Search.of({"size": DEFAULT_SIZE, **self.request.parse(params)}, params, layout, self.rules)
-        search.body, search.own_query, search.ids_only = without_details(search.body), True, True
+        search.body = without_details(search.body) | layout.asking_for_ids
+        search.own_query, search.ids_only = True, not layout.id_field
         return search
 
 

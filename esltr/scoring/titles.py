@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from esltr.cluster.batches import Searches
 from esltr.cluster.steps import hits_for
 from esltr.core.files import Json
-from esltr.scoring.loggers import among
 
 LENGTH = 80
 WORDS_A_QUERY = 3
 
 
 def titles_of(docs: Sequence[str], searches: Searches) -> dict[str, str]:
-    hits = searches.run(hits_for({"query": among(docs), "size": len(docs)})) if docs else []
-    return {hit["_id"]: _title(hit) for hit in hits}
+    layout = searches.layout
+    body = {"query": layout.among(docs), "size": min(len(docs), layout.deepest), **layout.asking_for_ids}
+    return {str(layout.doc_of(hit)): _title(hit) for hit in (searches.run(hits_for(body)) if docs else ())}
 
 
 def likely_queries(count: int, searches: Searches) -> list[str]:

@@ -10,7 +10,7 @@ from esltr.cluster.layout import Layout
 from esltr.cluster.steps import Request, Steps, unless_too_long
 from esltr.core import progress
 from esltr.core.files import Json
-from esltr.scoring.loggers import Logger, among, log_values
+from esltr.scoring.loggers import Logger, log_values
 from esltr.scoring.model import Matrix, Model
 from esltr.scoring.page import ranked_hits
 from esltr.scoring.rankers import Ranker
@@ -82,7 +82,8 @@ def _compare(
 ) -> Steps[tuple[list[str], Matrix, Matrix]]:
     """The documents that the index has, their feature values, and how far off the score of each is."""
     ((found, values),) = yield from log_values(logger, [(params, docs)], layout)
-    these = Search({"query": among(docs), "_source": False}, params, layout, Rules(), ids_only=True)
+    body = {"query": layout.among(docs), "_source": False, **layout.asking_for_ids}
+    these = Search(body, params, layout, Rules(), ids_only=not layout.id_field)
     served = {hit["_id"]: hit["_score"] for hit in (yield from ranked_hits(these, ranker, len(docs)))}
     scores = np.array([served.get(doc, 0) for doc in found], np.float32)
     return found, values, np.abs(scores - model.score(values)) if found else scores

@@ -9,9 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from esltr.cluster.layout import Layout
 from esltr.cluster.steps import Request, Steps, hits_of
 from esltr.core.files import Json
-from esltr.scoring.loggers import among, by_place
+from esltr.scoring.loggers import by_place
 from esltr.scoring.model import Matrix
 from esltr.scoring.named import WITH_SCORES, named_filter, named_values
 from esltr.scoring.rankers import QUERY_WEIGHT, Ranker
@@ -116,14 +117,14 @@ def _values_by_id(
     same["size"] = min(2 * len(docs), search.layout.deepest)
     unpiped = {"search_pipeline": "_none"} if search.layout.pipeline else {}
     if docs and search.layout.named_scores:
-        reply = yield Request(by_place(docs, named_filter(queries)) | same, unpiped | WITH_SCORES)
+        reply = yield Request(by_place(docs, named_filter(queries), Layout()) | same, unpiped | WITH_SCORES)
         found = hits_of(reply)
         for hit, row in zip(found, named_values(found, range(len(queries))), strict=True):
             if (at := rows.get((hit["_index"], docs[int(hit["_score"]) - 1]))) is not None:
                 values[at] = row
         return values, reply.get("took", 0)
     for column, query in enumerate(queries if docs else ()):
-        scored = {"bool": {"filter": among(docs), "must": query}}
+        scored = {"bool": {"filter": {"ids": {"values": docs}}, "must": query}}
         reply = yield Request({"query": scored, "_source": False, "track_total_hits": False} | same, unpiped)
         took += reply.get("took", 0)
         for hit in hits_of(reply):
@@ -144,4 +145,5 @@ def _tiers(hits: Sequence[Json], sort_keys: int, kinds: np.ndarray, reach: int) 
         by_sort[1:] = np.cumsum([one != other for one, other in pairwise(keys)])
     kinds = np.where(places < reach, kinds, _BURIED + 1)
     alone = np.where((kinds == _PINNED) | (places >= reach), places, 0)
-    return np.add((by_sort * (_BURIED + 2) + kinds) * len(hits), alone)
+    tiers: np.ndarray = (by_sort * (_BURIED + 2) + kinds) * len(hits) + alone
+    return tiers

@@ -134,3 +134,29 @@ def test_windows_shrink_to_what_the_index_allows(scored, own, tmp_path):
     (found,) = project.search("lamp", "ltr1024", 100, explain=True).results
     assert found.hits == sorted(ids(own({"query": QUERY, "size": 60})), key=STARS.get, reverse=True)
     assert len(found.explanations) == 60
+
+
+def test_with_an_id_field_every_command_and_the_gateway_speak_of_its_values(scored, own, tmp_path):
+    project = shop.project(
+        tmp_path, scored.url, scored.name, scored.scorer, store=scored.name, id_field="cost"
+    )
+    (tmp_path / "none.yaml").write_text(
+        to_yaml({"features": {each.name: each.template for each in shop.FEATURES}})
+    )
+    best = sorted(ids(own({"query": QUERY, "size": 200})), key=STARS.get, reverse=True)[:10]
+    costs = [str(int(doc)) for doc in best]
+    result = project.search("lamp", explain=True)
+    assert result.results[0].hits == costs and result.titles.keys() == set(costs)
+    assert [each.values["stars"] for each in result.results[0].explanations] == [STARS[doc] for doc in best]
+    with project.serve(port=0) as served:
+        site = shop.Site(served.url, project, shop.sessions_by_group(project))
+        for body in ({}, {"docvalue_fields": ["cost"]}, ORDERS["tie-break"]):
+            assert site.search("bm25", body)["hits"] == site.direct(body)["hits"]
+            assert site.last()["hits"] == [str(int(doc)) for doc in ids(site.direct(body))]
+            hits = site.search("ltr1024", body)["hits"]["hits"]
+            assert (hits[0].keys(), site.last()["hits"]) == (
+                site.direct(body)["hits"]["hits"][0].keys(),
+                costs,
+            )
+        page = requests.get(f"{served.url}/search", {"q": "lamp", "session": site.sessions["ltr1024"][0]})
+        assert [hit["id"] for hit in page.json()["hits"]] == costs

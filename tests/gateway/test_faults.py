@@ -18,7 +18,7 @@ import pytest
 import requests
 
 from esltr.core.errors import ClusterError, EsltrError
-from esltr.gateway import eventlog, gateway, limits, steps
+from esltr.gateway import attempts, eventlog, journal, steps
 from esltr.gateway.events import EventError
 from esltr.scoring.local import LocalRanker
 from tests.gateway import shop
@@ -160,7 +160,7 @@ def test_documents_that_get_new_sequence_numbers_meanwhile_are_ranked_again_by_i
 
 
 def test_a_slow_model_side_is_given_up_then_spared_then_taken_up_again(faulty, control, monkeypatch):
-    monkeypatch.setattr(limits, "FAILURES_TO_PAUSE", 1)
+    monkeypatch.setattr(attempts, "FAILURES_TO_PAUSE", 1)
     project, faulty.fault = faulty.project(model_timeout=0.4), slow(3)
     with project.searcher() as searcher:
         assert all(ids(searcher.search("lamp", f"s{number}")) == control for number in range(4))
@@ -193,7 +193,7 @@ def test_a_stuck_disk_stops_no_search_and_acknowledges_no_event(faulty, monkeypa
     freed, write = threading.Event(), eventlog.LogFiles.write
     monkeypatch.setattr(eventlog.LogFiles, "write", lambda *given: freed.wait(60) and write(*given))
     monkeypatch.setattr(eventlog, "MAX_WAITING_BYTES", 3000)
-    monkeypatch.setattr(gateway, "EVENT_PATIENCE", 0.1)
+    monkeypatch.setattr(journal, "EVENT_PATIENCE", 0.1)
     project = faulty.project()
     with project.searcher() as searcher:
         replies = [searcher.search("lamp", f"s{number}") for number in range(15)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
+from esltr.cluster.layout import Layout
 from esltr.core.config import Config
 from esltr.core.errors import InputError
 from esltr.core.files import Json, digest
@@ -125,14 +126,14 @@ class PluginLogger:
         self._features = features
         self._names = {"featureset": name} | ({"store": store} if store else {})
 
-    def request(self, docs: Sequence[str], queries: Sequence[Params]) -> Json:
+    def request(self, docs: Sequence[str], queries: Sequence[Params], layout: Layout) -> Json:
         sltr = {
             **self._names,
             "_name": "log",
             "params": {name: queries[0][name] for name in self._features.params},
         }
         spec = {"name": "log", "named_query": "log", "missing_as_zero": True}
-        return {**by_place(docs, {"sltr": sltr}), "ext": {"ltr_log": {"log_specs": spec}}}
+        return {**by_place(docs, {"sltr": sltr}, layout), "ext": {"ltr_log": {"log_specs": spec}}}
 
     def values(self, hits: Sequence[Json], query: int) -> Matrix:
         width = len(self._features)
