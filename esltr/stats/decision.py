@@ -64,7 +64,7 @@ class Decision:
 
 
 def decide(test: Counted, settings: ReportSettings, query_text: Callable[[int], str] = str) -> list[Decision]:
-    """Compare the rankers on the goal: by interleaving if the test has it, and else group by group."""
+    """Compare the rankers on the goal: by interleaving where they meet, and else group by group."""
     decisions, pairs = [], list(comparisons(test, settings.goal))
     for at, (a, b), basis, found in pairs:
         alpha = settings.alpha / len(pairs)
@@ -90,10 +90,11 @@ def comparisons(test: Counted, goal: str) -> Iterator[tuple[int, tuple[str, ...]
         return
     for at in (pairs := test.design.of_kind("interleaved")):
         yield at, arms[at].rankers, "preference", interleaved(judged[at], goal)
-    if pairs or base is None:
+    if base is None or (pairs and test.design.control is None):
         return
+    met = {name for at in pairs if test.design.control in arms[at].rankers for name in arms[at].rankers}
     for at in test.design.of_kind("single"):
-        if arms[at].rankers == arms[base].rankers:
+        if arms[at].rankers[0] in {*met, *arms[base].rankers}:
             continue
         rankers = *arms[base].rankers, *arms[at].rankers
         if goal == CLICKS:

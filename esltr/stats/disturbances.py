@@ -33,7 +33,7 @@ def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
     Groups that run alone are compared with each other, so what is left out of one is left out of all.
     """
     hours = np.unique(np.concatenate([[NO_TIME], *(np.unique(rows["hour"]) for rows in sessions)]))[1:]
-    if len(hours) < 3:
+    if len(hours) < 2:
         return []
     places = [np.searchsorted(hours, rows["hour"], "right") for rows in sessions]
     singles, found = design.of_kind("single"), list[Disturbance]()
@@ -82,13 +82,13 @@ def is_disturbed(hours: Column, arm: int, found: Sequence[Disturbance]) -> Colum
 def _top_query_and_rest(
     places: Sequence[Column], sessions: Sequence[Rows], hours: int
 ) -> tuple[Column, Column]:
-    """Return for each hour the sessions of its commonest query, and the other sessions."""
+    """Return for each hour the sessions that repeat its commonest query, and those with other queries."""
     place, top = np.concatenate(places), np.zeros(hours + 1)
     cells, sizes = np.unique(
         place << 32 | np.concatenate([rows["query"] for rows in sessions]), return_counts=True
     )
     np.maximum.at(top, cells >> 32, sizes * 1.0)
-    return top[1:], (np.bincount(place, minlength=hours + 1) - top)[1:]
+    return (top - 1).clip(0)[1:], (np.bincount(place, minlength=hours + 1) - top)[1:]
 
 
 def _leads(rows: Rows) -> Iterator[Column]:

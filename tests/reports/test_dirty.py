@@ -212,3 +212,8 @@ def test_a_group_whose_weight_is_0_for_a_while_passes_the_check(tmp_path):
     rows = alone("bm25", 3000, 0.4) + alone("new", 1500, 0.4, (5, 10))
     found = report_of(tmp_path, [described(0, bm25=1, new=0), described(5, bm25=1, new=1), *served(rows)])
     assert (found.health[1].passed, found.verdict.state) == (True, "keep going")
+
+
+def test_a_weekend_with_a_session_an_hour_is_not_taken_for_a_crowd(tmp_path):
+    rows = mixed(4000, (0, 5), **EQUAL) + mixed(40, (5, 7), **EQUAL) + mixed(2000, (7, 10), **EQUAL)
+    assert report_of(tmp_path, rows).left_out == []

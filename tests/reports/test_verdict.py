@@ -124,3 +124,11 @@ def test_a_stray_time_does_not_stretch_the_wait(tmp_path):
 def test_a_ranker_that_never_met_the_control_is_named(tmp_path):
     found = report_of(tmp_path, contest(*WINS, "bm25", "x", group="mix") + clicking("y", 0.9))
     assert "The verdict does not compare y with bm25: no group interleaves them." in found.notes
+
+
+def test_a_ranker_that_runs_only_alone_is_compared_with_the_control_alone(tmp_path):
+    rows = contest(*LOSES, "bm25", "x", group="mix") + clicking("bm25", 0.3) + clicking("y", 0.5)
+    found = report_of(tmp_path, rows)
+    assert found.verdict.headline == "Ship y: searchers click it more often than bm25."
+    assert [each.basis for each in found.verdict.decisions] == ["click-through", "preference"]
+    assert found.output.read_text().count("hold together") == 2
