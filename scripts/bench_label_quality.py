@@ -40,26 +40,43 @@ def exactness(data, folder):
 
 def agreement(data, folder):
     log, grades = public_logs.clara2(data / "clara2")
-    print("clara2, real clicks: mean Spearman correlation with the grades within a query (target 0.48)")
+    print("clara2, real clicks: mean Spearman correlation with the grades within a query (target 0.50)")
+    print(f"  {'pairs shown':14}10 times, to 10 sessions")
+
+    def line(name, labels, values, more=""):
+        found = [public_logs.agreement(log, labels, values, grades, sessions) for sessions in (False, True)]
+        print(f"  {name:14}{found[0]:7.3f}{found[1]:7.3f}   {more}")
+        return found[0]
+
     for name in ("textbook", "default"):
         result, labels = labelled(log, folder, name == "textbook")
-        found = public_logs.agreement(labels, labels["relevance"].to_numpy(), grades)
-        print(f"  {name:14}{found:7.3f}   {fit_of(result)}")
-    rate = labels["clicks"].to_numpy() / labels["views"].to_numpy()
-    print(f"  {'click-through':14}{public_logs.agreement(labels, rate, grades):7.3f}")
-    return found >= 0.48
+        found = line(name, labels, labels["relevance"].to_numpy(), fit_of(result))
+    line("click-through", labels, labels["clicks"].to_numpy() / labels["views"].to_numpy())
+    return found >= 0.5
 
 
 def recovery(folder):
-    world, errors = World.graded(2000), {}
-    print("100,000 simulated DBN searches, perseverance 0.75: root mean square error of relevance")
-    for name in ("textbook", "default"):
-        result, labels = labelled(world.log(100_000, "dbn", shuffled=0.3), folder, name == "textbook")
-        errors[name] = np.sqrt(
-            np.mean((labels["relevance"].to_numpy() - world.relevance[world.place(labels)]) ** 2)
+    """In a grid, clicks show no satisfaction, so there the truth is attractiveness."""
+    plain, met = World.graded(2000), True
+    print("100,000 simulated searches, 30% of them shuffled: the labels against the truth")
+    print(f"  {'':24}{'RMS error':>10}{'correlation':>13}")
+    worlds = {"DBN": plain, "DBN with clickbait": plain.with_clickbait(), "grid": plain}
+    for searchers, world in worlds.items():
+        grid, found = searchers == "grid", {}
+        log = world.log(100_000, "grid" if grid else "dbn", shuffled=0.3)
+        for name in ("textbook", "default"):
+            result, labels = labelled(log, folder, name == "textbook")
+            truth = (world.attractiveness if grid else world.relevance)[world.place(labels)]
+            relevance = labels["relevance"].to_numpy()
+            found[name] = np.sqrt(np.mean((relevance - truth) ** 2)), np.corrcoef(relevance, truth)[0, 1]
+            error = "" if grid else f"{found[name][0]:.3f}"
+            print(f"  {f'{searchers}, {name}':29}{error:>5}{found[name][1]:13.3f}   {fit_of(result)}")
+        met &= (
+            found["default"][1] >= found["textbook"][1]
+            if grid
+            else found["default"][0] <= found["textbook"][0]
         )
-        print(f"  {name:14}{errors[name]:7.3f}   {fit_of(result)}")
-    return errors["default"] < errors["textbook"]
+    return met
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 PAGE = 10
-SEARCHERS = ("position", "cascade", "trust", "dbn")
+SEARCHERS = ("position", "cascade", "trust", "dbn", "grid")
+GRID = np.array([0.5, 0.8, 0.5, 0.35, 0.25])
+"""The chance that each tile of a grid's first row is seen. Each further row has 0.6 times that."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class World:
         attractiveness = np.take_along_axis(attractiveness, order, axis=1)
         return cls(attractiveness, satisfaction, attractiveness * satisfaction)
 
+    def with_clickbait(self, share=0.15, seed=0):
+        """Some documents are clicked by 60% of those who see them, and satisfy 5%."""
+        bait = np.random.default_rng([seed, 2]).random(self.relevance.shape) < share
+        attractiveness, satisfaction = (
+            np.where(bait, 0.6, self.attractiveness),
+            np.where(bait, 0.05, self.satisfaction),
+        )
+        return World(attractiveness, satisfaction, attractiveness * satisfaction)
+
     def search(self, searches, searcher="position", shuffled=0.0, seed=0):
         """For each search: its query, the documents shown, and which of them were clicked."""
         random = np.random.default_rng([seed, 1])
@@ -53,6 +64,9 @@ class World:
         clicked = random.random(shown.shape) < attractiveness
         if searcher in ("position", "trust"):
             return query, shown, clicked & (random.random(shown.shape) < 1 / rank)
+        if searcher == "grid":
+            row, column = np.divmod(rank - 1, len(GRID))
+            return query, shown, clicked & (random.random(shown.shape) < GRID[column] * 0.6**row)
         satisfied = clicked & (random.random(shown.shape) < self.satisfaction[query[:, None], shown])
         stops = satisfied | (random.random(shown.shape) > (0.9 if searcher == "cascade" else 0.75))
         return query, shown, clicked & (np.cumsum(stops, axis=1) - stops == 0)

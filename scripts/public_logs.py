@@ -1,7 +1,7 @@
 """The public click logs as search logs, with what each is compared with. Each takes its data set's folder."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -45,12 +45,16 @@ def clara2(folder):
     return pa.Table.from_pylist(searches), {(in_log.get(q), doc): int(grade) for q, doc, grade in graded}
 
 
-def agreement(labels, values, grades, views=10):
-    """The mean over queries of Spearman's correlation of `values` with the grades of often shown pairs."""
+def agreement(log, labels, values, grades, sessions=False):
+    """The mean over queries of Spearman's correlation of `values` with the grades.
+
+    It is taken over the pairs that the log shows 10 times or more, or with `sessions` to 10 sessions or more.
+    """
+    shown = Counter((row["query"], doc) for row in log.to_pylist() for doc in row["hits"])
     pairs = defaultdict(list)
     columns = (labels[name].to_pylist() for name in ("query", "doc", "views"))
-    for query, doc, shown, value in zip(*columns, values, strict=True):
-        if shown >= views and (query, doc) in grades:
+    for query, doc, views, value in zip(*columns, values, strict=True):
+        if (views if sessions else shown[query, doc]) >= 10 and (query, doc) in grades:
             pairs[query].append((value, grades[query, doc]))
     varied = [found for found in map(np.array, pairs.values()) if np.ptp(found, axis=0).all()]
     return float(np.mean([spearmanr(found).statistic for found in varied]))

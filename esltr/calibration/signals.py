@@ -60,9 +60,10 @@ def read_signals(log: SearchLog, rules: Rules, judged: pa.Array) -> Signals:
         for shard in shards:
             plain = read_patterns(shard, rules, ledger)
             labels = np.concatenate([[], *map(method.relevance, plain.blocks())])
-            # Both readings have the same pairs, but they need not number them alike.
+            # The two readings number their pairs differently. A pair that only the second has gets 0.
             patterns = read_patterns(shard, replace(rules, thresholds=THRESHOLDS), Ledger())
-            labels = labels[pc.index_in(_identities(patterns), _identities(plain)).to_numpy()]
+            places = pc.index_in(_identities(patterns), _identities(plain)).fill_null(-1)
+            labels = np.append(labels, 0)[places.to_numpy()]
             evidence.add(patterns, labels, judged, UNJUDGED_PAIRS // len(shards))
             advance(1)
     log.enter(ledger)

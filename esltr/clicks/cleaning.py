@@ -20,7 +20,11 @@ Ledger = Counter[tuple[str, str]]
 NEVER = np.iinfo(np.int64).max
 SHORT, KEPT = 1, 2
 """A click's level is 1, plus 1 for each dwell threshold that it reaches. A last click is above them all."""
+CONVERTED, PURCHASED = 14, 15
+"""The levels of a click that led to a conversion, and to one that is a purchase."""
 LEVELS = 16
+
+_LEVEL_OF_KIND = np.array([0, CONVERTED, PURCHASED])
 
 
 @dataclass(frozen=True)
@@ -72,19 +76,30 @@ def _searches(
 def _with_clicks(
     chunk: pa.RecordBatch, marks: NDArray[np.uint8], rules: Rules, ledger: Ledger
 ) -> pa.RecordBatch:
-    """A document clicked twice counts once, at the higher level. An unknown dwell reaches every threshold."""
-    events, search = chunk["events"].flatten(), owners_of(lengths_of(chunk["events"]))
-    rank = events.field("rank").to_numpy().astype(np.int64)
-    dwell = events.field("value").fill_null(np.inf).to_numpy()
-    ledger["clicks on documents not shown", "clicks"] += int((rank == 0).sum())
-    search, rank, dwell = search[rank > 0], rank[rank > 0], dwell[rank > 0]
+    """A document clicked twice counts once, at the higher level. An unknown dwell reaches every threshold.
 
+    A conversion counts as a click, since a result can go into the cart without one.
+    """
+    events, search = chunk["events"].flatten(), owners_of(lengths_of(chunk["events"]))
+    rank, level = (
+        events.field("rank").to_numpy().astype(np.int64),
+        _LEVEL_OF_KIND[events.field("kind").to_numpy()],
+    )
+    ledger["clicks on documents not shown", "clicks"] += int(((rank == 0) & (level == 0)).sum())
+    ledger["conversions of documents not shown", "conversions"] += int(((rank == 0) & (level > 0)).sum())
+
+    clicked = np.flatnonzero((rank > 0) & (level == 0))
     thresholds = (0,) if rules.textbook else rules.thresholds or (rules.settings.min_dwell,)
-    level = SHORT + np.searchsorted(thresholds, dwell, side="right")
-    level[(np.diff(search, append=-1) != 0) & (marks[search] & ENDS_SESSION > 0)] = KEPT + len(thresholds)
-    clicks = np.sort(paired(search, (rank - 1) * LEVELS + level))
+    dwell = events.field("value").fill_null(np.inf).to_numpy()[clicked]
+    level *= not (rules.textbook or rules.thresholds)
+    level[clicked] = SHORT + np.searchsorted(thresholds, dwell, side="right")
+    last = clicked[np.diff(search[clicked], append=-1) != 0]
+    level[last[marks[search[last]] & ENDS_SESSION > 0]] = KEPT + len(thresholds)
+
+    clicks = paired(search, (rank - 1) * LEVELS + level)
+    ledger["repeated clicks", "clicks"] += int((np.diff(np.sort(clicks[clicked] // LEVELS)) == 0).sum())
+    clicks = np.sort(clicks[(rank > 0) & (level > 0)])
     clicks = clicks[np.diff(clicks // LEVELS, append=-1) != 0]
-    ledger["repeated clicks", "clicks"] += len(rank) - len(clicks)
 
     search, clicks = unpaired(clicks)
     offsets = np.searchsorted(search, np.arange(len(chunk) + 1)).astype(np.int32)

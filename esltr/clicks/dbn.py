@@ -14,7 +14,7 @@ from esltr.clicks.patterns import Pages
 
 TEXTBOOK_PERSEVERANCE, TEXTBOOK_STEPS = 0.9, 40
 MAX_STEPS = 1000
-STRIDE, MOMENTUM, HASTY_STEPS = 1.5, 0.1, 25
+STRIDE, MOMENTUM, OVERSHOOTING_STEPS = 1.5, 0.1, 25
 """The first steps overshoot, which halves their number. Any further ones are plain, and sure to converge."""
 
 
@@ -25,7 +25,7 @@ class Beta:
     mean: float
     strength: float
 
-    def updated(self, successes: Floats, trials: Floats) -> Floats:
+    def updated[Counts: (float, Floats)](self, successes: Counts, trials: Counts) -> Counts:
         """The posterior mean."""
         return (self.mean * self.strength + successes) / (self.strength + trials)
 
@@ -53,11 +53,13 @@ class Fit:
     attractiveness: Floats
     satisfaction: Floats
     examinations: Floats
+    stops: Floats
+    returns: Floats
     steps: int
 
 
-class Tails:
-    """Pages laid out for the E step.
+class Inference:
+    """The E step for some pages.
 
     Results down to the last click were surely examined, so only the tail below it needs inference. Pages are
     sorted by the length of their tails, so those that reach any one depth are a prefix.
@@ -124,25 +126,25 @@ def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolera
     Trials of `a` are only the examinations, and trials of `s` only the clicks after which it made a
     difference. That has the paper's fixed point, and reaches it in fewer steps.
     """
-    tails, move = Tails(pages), np.zeros((2, pages.pairs))
+    inference, move = Inference(pages), np.zeros((2, pages.pairs))
     at = np.stack([attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)])
     for steps in range(1, MAX_STEPS + 1):
-        expected = tails.expect(at[0], at[1], gamma)
+        expected = inference.expect(at[0], at[1], gamma)
         a = attraction.updated(pages.clicks, expected.examinations)
         s = satisfaction.updated(expected.stops, expected.stops + expected.returns)
         step = np.stack([a, s]) - at
         if np.abs(step).max(initial=0) <= tolerance:
             break
-        move = STRIDE * step + MOMENTUM * move if 1 < steps < HASTY_STEPS else step
+        move = STRIDE * step + MOMENTUM * move if 1 < steps < OVERSHOOTING_STEPS else step
         at = np.clip(at + move, 1e-12, 1 - 1e-12)
-    return Fit(a, s, expected.examinations, steps)
+    return Fit(a, s, expected.examinations, expected.stops, expected.returns, steps)
 
 
 def fit_textbook(pages: Pages, steps: int = TEXTBOOK_STEPS) -> Fit:
     """The published EM: from 0.5, with a flat prior. An unexamined result attracts with its present `a`."""
-    tails, a, s = Tails(pages), np.full(pages.pairs, 0.5), np.full(pages.pairs, 0.5)
+    inference, a, s = Inference(pages), np.full(pages.pairs, 0.5), np.full(pages.pairs, 0.5)
     for _ in range(steps):
-        expected = tails.expect(a, s, TEXTBOOK_PERSEVERANCE)
+        expected = inference.expect(a, s, TEXTBOOK_PERSEVERANCE)
         a = FLAT.updated(pages.clicks + a * (pages.views - expected.examinations), pages.views)
         s = FLAT.updated(expected.satisfactions, pages.clicks)
-    return Fit(a, s, expected.examinations, steps)
+    return Fit(a, s, expected.examinations, expected.stops, expected.returns, steps)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,6 @@ from esltr.clicks.patterns import Pages, Patterns, read_patterns
 from esltr.clicks.priors import ClickModel, learn
 from esltr.clicks.spool import Shard
 from esltr.core.errors import InputError
-from esltr.core.files import replacing
 from esltr.core.progress import note, task
 from esltr.core.tables import LABELS
 from esltr.core.workers import map_tasks
@@ -123,7 +123,8 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
     ledger, steps = Ledger(), 0
     patterns = read_patterns(shard, method.rules, ledger)
     first = clicks = 0
-    with replacing(_file_of(shard)) as draft, pa.ipc.new_stream(draft, LABELS) as written:
+    draft = shard.folder / f"{uuid4()}.draft"
+    with pa.ipc.new_stream(draft, LABELS) as written:
         for pages in patterns.blocks():
             fit = method.fit(pages)
             written.write_batch(_labels(patterns, first, pages, fit, method))
@@ -132,6 +133,7 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
                 clicks + int(pages.clicks.sum()),
                 max(steps, fit.steps),
             )
+    draft.replace(_file_of(shard))
     counts = {
         "searches_used": patterns.searches,
         "clicks_used": clicks,
@@ -150,12 +152,11 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "grade": np.rint(TOP_GRADE * np.minimum(relevance / method.top, 1)).astype(np.int32),
         "views": pages.views.astype(np.int64),
         "clicks": pages.clicks.astype(np.int64),
+        "rank": 1 + pages.by_pair(pages.shown * pages.rank) / pages.views,
         "examinations": fit.examinations,
         "confidence": method.model.confidence(fit.examinations),
     }
-    # Pairs are already in the order of their groups. One sort of complex numbers gains by that, as a
-    # lexsort would not, and the groups' columns need no sorting.
-    order = np.argsort(group - 1j * relevance, kind="stable")
+    order = np.lexsort((-relevance, group))  # pairs are in the order of their groups already
     pairs, groups = pa.record_batch(columns).take(order), patterns.groups.take(group)
     return pa.record_batch(
         [(pairs if name in columns else groups)[name] for name in LABELS.names], schema=LABELS

@@ -63,7 +63,12 @@ class Pages:
 
     @cached_property
     def clicks(self) -> Floats:
-        return self.by_pair(self.shown * self.clicked)
+        return self.clicks_from(KEPT)
+
+    def clicks_from(self, level: int) -> Floats:
+        """For each pair: its clicks of this level or a higher one."""
+        results = np.flatnonzero(self.level >= level)
+        return sums(self.pair[results], self.shown[results], self.pairs)
 
     def by_pair(self, values: Floats) -> Floats:
         return sums(self.pair, values, self.pairs)
@@ -123,29 +128,33 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
     least = rules.settings.min_searches
     often = volume[group] >= least
     ledger[f"queries searched fewer than {least} times", "searches"] += int(weight[~often].sum())
-    searches = searches.select(["hits", "length", "clicks", "weight", "shuffled"]).take(order[often])
-    opens, page_group = opens[often], group[often & opens]
-    pages, pair_group, docs = _pages(searches, opens, page_group, rules, ledger)
+    searches = searches.select(["hits", "length", "clicks", "shuffled"]).take(order[often])
+    opens, group, weight = opens[often], group[often], weight[often]
+    total = int(weight.sum())
+    if rules.thresholds:  # calibration needs each result's own rank, so there the searches share one weight
+        page = np.cumsum(opens) - 1
+        weight, opens = weight / np.bincount(page)[page], np.ones_like(opens)
+    pages, pair_group, docs = _pages(searches, opens, group[opens], weight[opens], rules, ledger)
     times = pa.array(first_seen, pa.timestamp("us", "UTC"), mask=first_seen == NEVER)
     return Patterns(
         pages,
         searches["shuffled"].to_numpy(zero_copy_only=False)[opens],
-        page_group,
+        group[opens],
         pair_group,
         docs,
         groups.names.append_column("searches", pa.array(volume, pa.int64())).append_column(
             "first_seen", times
         ),
         groups.spellings,
-        int(weight[often].sum()),
+        total,
     )
 
 
 def _pages(
-    searches: pa.RecordBatch, opens: Flags, group: Ints, rules: Rules, ledger: Ledger
+    searches: pa.RecordBatch, opens: Flags, group: Ints, weight: Floats, rules: Rules, ledger: Ledger
 ) -> tuple[Pages, Ints, pa.Array]:
     """The pages, and the group and document of each pair. A page starts at each search that `opens` one."""
-    weight, length = searches["weight"].to_numpy()[opens], searches["length"].to_numpy()
+    length = searches["length"].to_numpy()
     page, (doc, docs) = np.repeat(np.cumsum(opens) - 1, length), encoded(unpacked(searches["hits"]))
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)

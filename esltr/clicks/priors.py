@@ -1,22 +1,21 @@
-"""What is learnt once for the whole log, by empirical Bayes: perseverance and the priors."""
+"""What is learnt once for the whole log, by empirical Bayes, and the label that is made with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from esltr.clicks import dbn
 from esltr.clicks.arrays import Floats, Ints, sums
+from esltr.clicks.cleaning import CONVERTED, PURCHASED
+from esltr.clicks.dbn import FLAT, Beta
 from esltr.clicks.patterns import Pages
 from esltr.clicks.trust import Trust
 
 MAX_STEPS, TOLERANCE = 200, 2e-4
-SATISFACTION_STRENGTH = 2.0
-STRENGTHS = (1.0, 20.0)
-"""The least and the most examinations that the prior of attractiveness can be worth."""
-CREDIT = 0.25
-"""The searches' worth of its rank's clicks that a label is given without evidence."""
-DBN_SHARE = 0.25
-"""Of a label. The rest is corrected for trust, but tells no poor results apart, and knows no satisfaction."""
+STEADYING = 10
+"""The made-up observations that keep an estimate at its usual value in a tiny log."""
+MOST_EXAMINATIONS = 20
+"""The most that the prior of attractiveness is worth. It binds where all results are clicked alike."""
 
 
 @dataclass(frozen=True)
@@ -24,34 +23,52 @@ class ClickModel:
     """The defaults are the textbook's."""
 
     perseverance: float = dbn.TEXTBOOK_PERSEVERANCE
-    attractiveness: float = 0.5
+    attractiveness: float = FLAT.mean
     """The mean of its prior, which is the same at every rank."""
-    strength: float = 2.0
+    strength: float = FLAT.strength
     """The examinations that this prior is worth."""
-    satisfaction: float = 0.5
+    satisfaction: float = FLAT.mean
     """The mean of its prior."""
+    satisfaction_strength: float = FLAT.strength
+    """The clicks that this prior is worth in a label. It is large where results do not differ in
+    satisfaction. Inside EM it stays weak: a strong one would draw the mean to 0 wherever searchers skim."""
     click_rates: tuple[float, ...] = ()
     """For each rank."""
     trust: Trust | None = None
+    conversion: Beta | None = None
+    """The prior of the share of clicks that convert, if any do."""
+    purchase: Beta | None = None
+    """The prior of the share of conversions that are purchases, if some are."""
 
     def fit(self, pages: Pages, tolerance: float) -> dbn.Fit:
-        attraction = dbn.Beta(self.attractiveness, self.strength)
-        satisfaction = dbn.Beta(self.satisfaction, SATISFACTION_STRENGTH)
+        attraction = Beta(self.attractiveness, self.strength)
+        satisfaction = Beta(self.satisfaction, FLAT.strength)
         return dbn.fit(pages, attraction, satisfaction, self.perseverance, tolerance)
 
     def relevance(self, pages: Pages, fit: dbn.Fit) -> Floats:
-        """Attractiveness times satisfaction, blended with the same corrected for trust.
+        """Attractiveness times satisfaction.
 
-        The share of attractiveness that is only the prior's is left out. It would put a result which nobody
-        saw above one that many saw and a few chose. In its place goes a small credit by rank: enough to order
-        the results without clicks, too little to teach a model the old ranker.
+        The posterior mean of attractiveness would put a result that nobody saw above one that many saw and a
+        few chose. So the prior adds its examinations but no clicks, and only earned clicks count. That leaves
+        the poor results tied at 0. Their click-through, as one observation beside the prior's many, orders
+        them.
         """
         if not self.trust:
             return fit.attractiveness * fit.satisfaction
-        by_rank, rank = _by_rank(pages, self.click_rates)
-        plain = (pages.clicks + CREDIT * by_rank / pages.views) / (fit.examinations + self.strength)
-        corrected = self.trust.attractiveness(pages.clicks, fit.examinations, rank)
-        return DBN_SHARE * plain * fit.satisfaction + (1 - DBN_SHARE) * corrected * self.satisfaction
+        strength, (usual_clicks, rank) = self.strength, _by_rank(pages, self.click_rates)
+        merit = self.trust.earned(pages.clicks, fit.examinations, rank) / (fit.examinations + strength)
+        click_through = (pages.clicks + strength * usual_clicks / pages.views) / (pages.views + strength)
+        attractiveness = (strength * merit + click_through) / (strength + 1)
+        return np.minimum(attractiveness * self._satisfaction(pages, fit), 1)
+
+    def _satisfaction(self, pages: Pages, fit: dbn.Fit) -> Floats:
+        """A satisfied searcher converts with some chance, so conversions scale what the clicks suggest."""
+        usual = Beta(self.satisfaction, self.satisfaction_strength)
+        satisfaction = from_clicks = usual.updated(fit.stops, fit.stops + fit.returns)
+        for prior, counts in zip((self.conversion, self.purchase), _funnel(pages, from_clicks), strict=True):
+            if prior:
+                satisfaction = satisfaction * prior.updated(*counts) / prior.mean
+        return satisfaction
 
     def confidence(self, examinations: Floats) -> Floats:
         """The share of the posterior's attractiveness that comes from the log and not from the prior."""
@@ -59,29 +76,33 @@ class ClickModel:
 
 
 def learn(pages: Pages) -> ClickModel:
-    """EM, in which each M step also moves the priors. A few made-up observations steady a tiny log."""
-    tails, clicks, start = dbn.Tails(pages), pages.clicks, ClickModel()
-    gamma, attraction = start.perseverance, dbn.Beta(start.attractiveness, start.strength)
-    a, s = attraction.updated(clicks, pages.views), np.full(pages.pairs, start.satisfaction)
-    mean, strength, satisfaction = start.attractiveness, start.strength, start.satisfaction
+    """EM, in which each M step also moves the priors."""
+    inference, clicks = dbn.Inference(pages), pages.clicks
+    gamma, attraction, satisfaction = dbn.TEXTBOOK_PERSEVERANCE, FLAT, FLAT
+    a, s = attraction.updated(clicks, pages.views), np.full(pages.pairs, satisfaction.mean)
     for _ in range(MAX_STEPS):
-        expected, before = tails.expect(a, s, gamma), (gamma, mean, satisfaction)
-        gamma = (expected.continuations + 10 * start.perseverance) / (expected.decisions + 10)
-        mean = _mean(clicks, expected.examinations, strength)
-        strength = _strength(clicks, expected.examinations, mean, strength)
-        satisfaction = _mean(expected.stops, expected.stops + expected.returns, SATISFACTION_STRENGTH)
-        a = dbn.Beta(mean, strength).updated(clicks, expected.examinations)
-        s = dbn.Beta(satisfaction, SATISFACTION_STRENGTH).updated(
-            expected.stops, expected.stops + expected.returns
-        )
-        if np.allclose(before, (gamma, mean, satisfaction), rtol=0, atol=TOLERANCE):
+        expected, before = inference.expect(a, s, gamma), (gamma, attraction.mean, satisfaction.mean)
+        gamma = Beta(dbn.TEXTBOOK_PERSEVERANCE, STEADYING).updated(expected.continuations, expected.decisions)
+        attraction = _refitted(attraction, clicks, expected.examinations)
+        attraction = replace(attraction, strength=min(attraction.strength, MOST_EXAMINATIONS))
+        outcomes = expected.stops, expected.stops + expected.returns
+        satisfaction = replace(_refitted(satisfaction, *outcomes), strength=FLAT.strength)
+        a, s = attraction.updated(clicks, expected.examinations), satisfaction.updated(*outcomes)
+        if np.allclose(before, (gamma, attraction.mean, satisfaction.mean), rtol=0, atol=TOLERANCE):
             break
-    rates = dbn.FLAT.updated(
-        sums(pages.rank, pages.shown * pages.clicked, 1), sums(pages.rank, pages.shown, 1)
-    )
+    believed = _settled(satisfaction, *outcomes)
+    rates = FLAT.updated(sums(pages.rank, pages.shown * pages.clicked, 1), sums(pages.rank, pages.shown, 1))
     click_rates = tuple(np.minimum.accumulate(rates).tolist())
-    trust = Trust.learnt(clicks, expected.examinations, _by_rank(pages, click_rates)[1])
-    return ClickModel(float(gamma), mean, strength, satisfaction, click_rates, trust)
+    return ClickModel(
+        float(gamma),
+        attraction.mean,
+        attraction.strength,
+        satisfaction.mean,
+        believed.strength,
+        click_rates,
+        Trust.learnt(clicks, expected.examinations, _by_rank(pages, click_rates)[1], attraction.strength),
+        *(_conversion_prior(*counts) for counts in _funnel(pages, believed.updated(*outcomes))),
+    )
 
 
 def _by_rank(pages: Pages, click_rates: tuple[float, ...]) -> tuple[Floats, Ints]:
@@ -91,15 +112,36 @@ def _by_rank(pages: Pages, click_rates: tuple[float, ...]) -> tuple[Floats, Ints
     return total, np.rint(pages.by_pair(clicks * pages.rank) / total).astype(np.int64)
 
 
-def _mean(successes: Floats, trials: Floats, strength: float) -> float:
-    """The mean of the pairs' rates, each weighted by its precision, so that no one query decides it."""
-    weight = strength / (trials + strength)
-    return float(((weight * successes).sum() + 1) / ((weight * trials).sum() + 2))
+def _funnel(pages: Pages, satisfaction: Floats) -> list[tuple[Floats, Floats]]:
+    """For each pair: its conversions and its satisfied clicks, then its purchases and its conversions."""
+    converted, purchased = pages.clicks_from(CONVERTED), pages.clicks_from(PURCHASED)
+    return [(converted, np.maximum(satisfaction * pages.clicks, converted)), (purchased, converted)]
 
 
-def _strength(successes: Floats, trials: Floats, mean: float, strength: float) -> float:
-    """By moments: a beta-binomial's variance is n m (1 - m) (1 + (n - 1) / (strength + 1))."""
-    weight, variance = (strength / (trials + strength)) ** 2, mean * (1 - mean)
-    excess = (weight * ((successes - trials * mean) ** 2 / variance - trials)).sum()
-    chances = (weight * trials * np.maximum(trials - 1, 0)).sum()
-    return float(np.clip((chances + 30) / max(excess + 10, 1e-9) - 1, *STRENGTHS))
+def _conversion_prior(successes: Floats, trials: Floats) -> Beta | None:
+    """Until the log shows how much results differ in this, the prior is worth one success."""
+    if not 0 < successes.sum() < trials.sum():
+        return None
+    rate = float(successes.sum() / trials.sum())
+    return _settled(Beta(rate, 1 / rate), successes, trials)
+
+
+def _settled(usual: Beta, successes: Floats, trials: Floats) -> Beta:
+    """The prior, refitted until its weights agree with it."""
+    prior = usual
+    for _ in range(5):
+        prior = _refitted(prior, successes, trials, usual.strength)
+    return prior
+
+
+def _refitted(prior: Beta, successes: Floats, trials: Floats, usual_strength: float = FLAT.strength) -> Beta:
+    """The prior that the pairs' counts suggest, by moments. Each pair is weighted by its precision.
+
+    The variance of n trials is n m (1 - m) (1 + (n - 1) / (strength + 1)), where m is the mean.
+    """
+    weight = prior.strength / (trials + prior.strength)
+    mean = float(FLAT.updated(weight @ successes, weight @ trials))
+    excess = weight**2 @ ((successes - trials * mean) ** 2 / (mean * (1 - mean)) - trials)
+    chances = weight**2 @ (trials * np.maximum(trials - 1, 0))
+    strength = (chances + STEADYING * (usual_strength + 1)) / (max(excess, 0) + STEADYING) - 1
+    return Beta(mean, max(float(strength), 1))

@@ -25,6 +25,7 @@ HITS_A_SAMPLE = 500_000
 SHARDS = 100
 """Small shards are quicker to work on, but each opens every file. So only a huge log gets more than these."""
 
+_KIND = "(CASE e.type WHEN 'click' THEN 0 WHEN 'purchase' THEN 2 ELSE 1 END)::TINYINT"
 _SPOOLED = ("query", "params", "hits", "length", "events", "session", "time", "shuffled", "page")
 
 
@@ -92,9 +93,8 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
     check_language(language)
     shuffled = f"""(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL) IS true"""
     select = f"""SELECT {SELECT_TRAITS}, line, coalesce(query, '') AS query, params, hits,
-            [{{click: e.type = 'click', rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events]
-                AS events,
-            list_bool_or([e.rank > 0 FOR e IN events]) IS true AS clicked,
+            [{{kind: {_KIND}, rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events] AS events,
+            list_bool_or([e.type = 'click' AND e.rank > 0 FOR e IN events]) IS true AS clicked,
             {shuffled} AS shuffled, hash(query, params, hits, shuffled) AS page
         FROM searches"""
     visits = stored(

@@ -25,6 +25,7 @@ LABELS = pa.schema(
         "first_seen": pa.timestamp("us", "UTC"),  # the query group's first search; null without times
         "params": pa.string(),  # the other template parameters as a JSON object, keys sorted; "{}" for none
         "group": pa.string(),  # what the group's spellings have in common: their stems, run together
+        "rank": pa.float64(),  # the mean position at which the document was shown, from 1
     }
 )
 """One row for each query group, set of parameters and document."""

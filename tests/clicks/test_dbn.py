@@ -3,10 +3,11 @@
 from itertools import product
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from esltr.clicks import dbn, heldout, priors, spool
+from esltr.clicks import dbn, heldout, spool
 from esltr.clicks.cleaning import KEPT
 from esltr.clicks.patterns import Pages
 from scripts import public_logs
@@ -61,7 +62,7 @@ def test_the_e_step_is_the_posterior_of_every_story(seed):
             satisfactions[satisfying] += share
             continuations += share * (len(examined) - 1)
             decisions += share * (len(examined) - (len(satisfying) or len(examined) == len(hits)))
-    found = dbn.Tails(pages_of(searches, weights)).expect(a, s, gamma)
+    found = dbn.Inference(pages_of(searches, weights)).expect(a, s, gamma)
     assert found.examinations == pytest.approx(examinations, abs=1e-9)
     assert found.satisfactions == pytest.approx(satisfactions, abs=1e-9)
     assert (found.decisions, found.continuations) == pytest.approx((decisions, continuations), abs=1e-9)
@@ -80,7 +81,7 @@ def test_steps_that_overshoot_end_where_plain_ones_do(gamma, weight, monkeypatch
     random = np.random.default_rng(1)
     pages = pages_of(random_searches(random, 60, pairs=30), np.ceil(weight * random.random(60)))
     hasty = dbn.fit(pages, dbn.FLAT, dbn.FLAT, gamma, 1e-10)
-    monkeypatch.setattr(dbn, "HASTY_STEPS", 0)
+    monkeypatch.setattr(dbn, "OVERSHOOTING_STEPS", 0)
     plain = dbn.fit(pages, dbn.FLAT, dbn.FLAT, gamma, 1e-10)
     assert hasty.attractiveness == pytest.approx(plain.attractiveness, abs=1e-6)
     assert hasty.satisfaction == pytest.approx(plain.satisfaction, abs=1e-6)
@@ -88,7 +89,7 @@ def test_steps_that_overshoot_end_where_plain_ones_do(gamma, weight, monkeypatch
 
 def test_held_out_chances_are_those_of_enumeration():
     random, hits, gamma = np.random.default_rng(0), np.arange(4), 0.8
-    fit = dbn.Fit(random.random(4), random.random(4), np.zeros(4), 0)
+    fit = dbn.Fit(random.random(4), random.random(4), *np.zeros((3, 4)), 0)
     patterns = np.array(list(product((False, True), repeat=4)))
     chances = np.array(
         [likelihood(hits, each, fit.attractiveness, fit.satisfaction, gamma) for each in patterns]
@@ -130,29 +131,51 @@ def test_the_published_values_of_sogou(data, tmp_path):
 def test_labels_agree_with_the_grades_of_clara2(data, tmp_path):
     log, grades = public_logs.clara2(data / "clara2")
     labels = labels_of(log, tmp_path)[1]
-    assert public_logs.agreement(labels, labels["relevance"].to_numpy(), grades) >= 0.48
+    assert public_logs.agreement(log, labels, labels["relevance"].to_numpy(), grades) >= 0.5
 
 
-def test_the_default_recovers_a_simulator_better_than_the_textbook(tmp_path, monkeypatch):
+def test_the_default_recovers_a_simulator_better_than_the_textbook(tmp_path):
     world = World.graded(500)
     log = world.log(30_000, "dbn", shuffled=0.3)
     (default, labels), (textbook, theirs) = (
         labels_of(log, tmp_path, textbook=each) for each in (False, True)
     )
-    monkeypatch.setattr(priors, "DBN_SHARE", 1)
-    error, uncorrected, their_error = (
-        abs(each["relevance"].to_numpy() - world.relevance[world.place(each)])
-        for each in (labels, labels_of(log, tmp_path)[1], theirs)
+    error, their_error = (
+        abs(each["relevance"].to_numpy() - world.relevance[world.place(each)]) for each in (labels, theirs)
     )
-    assert np.mean(uncorrected**2) < np.mean(their_error**2) / 2
-    assert np.mean(error**2) < np.mean(their_error**2) / 1.5  # these searchers have no trust to correct
+    assert np.mean(error**2) < np.mean(their_error**2) / 1.5
     assert default.model.perseverance == pytest.approx(0.75, abs=0.03)
     sure = labels["confidence"].to_numpy() > 0.9
-    assert uncorrected[sure].mean() < uncorrected[~sure].mean() / 1.5
     assert error[sure].mean() < error[~sure].mean()
     ours = default.held_out
     assert ours.dbn.log_likelihood > max(ours.rank_only.log_likelihood, textbook.held_out.dbn.log_likelihood)
     assert 1 < ours.dbn.perplexity < ours.rank_only.perplexity
+
+
+@pytest.mark.parametrize(
+    ("queries", "documents", "searches"), [(1, 4, 600), (30, 6, 30_000), (100, 20, 90_000)]
+)
+def test_clickbait_is_below_a_result_that_satisfies(tmp_path, queries, documents, searches):
+    attractiveness, satisfaction = np.full((queries, documents), 0.1), np.full((queries, documents), 0.4)
+    attractiveness[:, :2], satisfaction[:, :2] = (0.7, 0.4), (0.05, 0.9)
+    world = World(attractiveness, satisfaction, attractiveness * satisfaction)
+    labels = labels_of(world.log(searches, "cascade", shuffled=0.2), tmp_path)[1]
+    relevance = np.zeros(attractiveness.shape)
+    relevance[world.place(labels)] = labels["relevance"].to_numpy()
+    assert (relevance[:, 1] > relevance[:, 0]).mean() >= 0.9
+
+
+def test_satisfaction_counts_only_as_far_as_the_log_shows_that_it_differs(tmp_path):
+    world = World.binary(300).with_clickbait()
+    stopping, browsing = (
+        labels_of(world.log(40_000, kind), tmp_path)[0].model for kind in ("cascade", "grid")
+    )
+    assert stopping.satisfaction_strength < browsing.satisfaction_strength / 2
+
+
+def test_a_label_has_the_mean_position_of_its_pair(tmp_path):
+    rows = [{"query": "q", "hits": list(hits), "clicks": ["a"]} for hits in ("abc", "abc", "abc", "ca")]
+    assert labels_of(pa.Table.from_pylist(rows), tmp_path)[1]["rank"].to_pylist() == [1.25, 2, 2.5]
 
 
 def test_a_result_that_nobody_examined_is_below_one_that_a_few_chose(tmp_path):
