@@ -39,7 +39,8 @@ def tally_visits(db: Database) -> Rows:
         SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (
                 SELECT session, arm, side, visit.seconds, visit.one AS for_one
-                FROM (SELECT session, arm, side, unnest(visits) AS visit FROM kept WHERE finished)
+                FROM (SELECT session, arm, side, unnest(visits) AS visit
+                    FROM kept WHERE finished AND clicks > 0)
                 WHERE visit.seconds IS NOT NULL)
             GROUP BY session, arm, team) GROUP BY ALL""")
     return fetch_rows(db, "FROM visit_patterns ORDER BY ALL")

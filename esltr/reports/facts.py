@@ -22,16 +22,16 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
         log.db,
         f"""WITH placed AS (
             SELECT *, [event FOR event IN events IF event.type = 'click' AND event.rank > 0] AS clicked,
-                [team FOR team IN teams[:len(hits)] IF team <> ''] AS credits FROM searches),
+                [team FOR team IN teams IF team <> ''] AS credits, credits[1] AS one FROM searches),
         drafted AS (
-            SELECT *, credits[1] AS one, [team FOR team IN credits IF team <> credits[1]] AS others,
-                [{{seconds: click.value, one: nullif(teams[click.rank], '') = credits[1]}}
-                    FOR click IN clicked] AS visits FROM placed),
+            SELECT *, [team FOR team IN credits IF team <> one] AS others,
+                [{{seconds: click.value, one: nullif(teams[click.rank], '') = one}} FOR click IN clicked]
+                    AS visits FROM placed),
         counted AS (
             SELECT *, len([1 FOR visit IN visits IF visit.one]) AS ones,
-                len([1 FOR visit IN visits IF NOT visit.one]) AS rivals FROM drafted)
-        SELECT {SELECT_TRAITS}, experiment, "group", one,
-            others[1] AS other, len([team FOR team IN others IF team <> others[1]]) > 0 AS crowded,
+                len([1 FOR visit IN visits IF NOT visit.one]) AS rivals, others[1] AS other FROM drafted)
+        SELECT {SELECT_TRAITS}, experiment, "group", one, other,
+            len([1 FOR team IN others IF team <> other]) > 0 AS crowded,
             coalesce(len(hits), 0) = 0 AS empty,
             if(len(clicked) > 0, least(clicked[1].rank, {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
             if(pages IS NULL, len(hits) > {settings.page_size or "NULL"}, pages > 1 OR hits[1] IS NULL)
@@ -43,7 +43,7 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
             (hash(lower(trim(query))) >> 33)::INTEGER AS query_number,
             len(credits) > ones + rivals AS unclicked_credit, len(clicked)::INTEGER AS clicks,
             len([1 FOR event IN events IF event.type = 'click' AND event.rank IS NULL])::INTEGER AS strays,
-            [{{type: event.type, value: event.value, one: nullif(teams[event.rank], '') = credits[1],
+            [{{type: event.type, value: event.value, one: nullif(teams[event.rank], '') = one,
                 weight: weights[event.rank]}} FOR event IN events IF event.type <> 'click'] AS conversions,
             fallback, latency, visits
         FROM counted""",

@@ -88,7 +88,8 @@ def _timings(db: Database, design: Design) -> dict[tuple[int, str], Rows]:
         SELECT arm, ranker, list(ms ORDER BY ms), list(requests ORDER BY ms) FROM (
             SELECT arm, timed.ranker, round(timed.ms, 1) AS ms, count(*) AS requests
             FROM (SELECT arm, unnest(latency) AS timed FROM assigned
-                WHERE NOT robot AND (len(latency) > 1 OR arm NOT IN {[-1, *design.of_kind("interleaved")]}))
+                WHERE NOT robot AND latency IS NOT NULL
+                    AND (len(latency) > 1 OR arm NOT IN {[-1, *design.of_kind("interleaved")]}))
             WHERE isfinite(timed.ms) AND timed.ranker IS NOT NULL GROUP BY ALL)
         GROUP BY arm, ranker""").fetchall()
     return {
