@@ -54,7 +54,7 @@ def log(project: Context, scheduler: str | None = None) -> LogResult:
     if len(table) == deep:
         raise InputError(
             f"the index '{project.config.index}' has none of the labelled documents, such as "
-            f"'{examples['doc'][0]}'. The log's ids must be the values of _id"
+            f"'{examples['doc'][0]}'. The log's ids must be the values of _id, or of the config's id_field"
         )
     result = LogResult(
         project.workspace.features,

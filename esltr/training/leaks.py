@@ -42,7 +42,9 @@ def leaking(logged: pa.Table, labels: pa.Table, features: Sequence[str]) -> list
         table = table.take(np.random.default_rng(0).permutation(len(table)))
         # A field that is corrected for position shows only among results at the same rank.
         for alike in {("views",), ("views", *ranks)}:
-            bands = sum(1000**at * _band(table[name].to_numpy()) for at, name in enumerate(alike))
+            bands = np.sum(
+                [1000**at * _band(table[name].to_numpy()) for at, name in enumerate(alike)], axis=0
+            )
             views, clicks = (table[name].to_numpy().astype(float) for name in ("views", "clicks"))
             blind, _ = _spread(np.argsort(bands, kind="stable"), bands, views, clicks)
             for name, column in zip(features, columns, strict=True):
