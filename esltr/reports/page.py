@@ -16,6 +16,7 @@ def write_page(output: Path, template: str, **values: object) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
+        optimized=False,  # each template runs once
         extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

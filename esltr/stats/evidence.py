@@ -174,9 +174,9 @@ def _evidence(
 
     For each session that counts, `pull` is what it adds to the difference and `queries` has its query.
     """
-    if not len(queries) or len(np.unique_values(every)) < FEWEST_QUERIES:
-        return Evidence(sample(None), {})
     names, query = np.unique(queries, return_inverse=True)
+    if not len(names) or (len(names) < FEWEST_QUERIES and len(np.unique(every)) < FEWEST_QUERIES):
+        return Evidence(sample(None), {})
     pulls = np.bincount(query, pull)
     strongest = {side: int(names[(side * pulls).argmax()]) for side in (1, -1)}
     return Evidence(sample(None), {side: (name, sample(name)) for side, name in strongest.items()})

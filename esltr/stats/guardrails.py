@@ -38,9 +38,11 @@ def no_results(rivalry: Rivalry) -> Finding:
     if not (groups := rivalry.alone):
         return None
     own, base = rivalry.shares("empty")
-    found = Evidence(Credits.of_groups(groups[1], groups[0], "empty", per="searches").evidence().whole, {})
     detail = f"{rivalry.ranker} finds nothing in {own:.1%} of searches, and {rivalry.base} in {base:.1%}."
-    return _harm(found, own - base > rivalry.settings.click_margin, rivalry.alpha, detail)
+    if own - base <= rivalry.settings.click_margin:
+        return "passed", detail, None
+    found = Credits.of_groups(groups[1], groups[0], "empty", per="searches").evidence()
+    return _harm(Evidence(found.whole, {}), rivalry.alpha, detail)
 
 
 def click_through(rivalry: Rivalry) -> Finding:
@@ -53,7 +55,9 @@ def click_through(rivalry: Rivalry) -> Finding:
         return None
     own, base = rivalry.shares("clicked")
     detail = f"Alone, {rivalry.ranker} has a click-through of {own:.1%}, and {rivalry.base} of {base:.1%}."
-    return _harm(by_click_through(*groups), base - own > rivalry.settings.click_margin, rivalry.alpha, detail)
+    if base - own <= rivalry.settings.click_margin:
+        return "passed", detail, None
+    return _harm(by_click_through(*groups), rivalry.alpha, detail)
 
 
 def latency(rivalry: Rivalry) -> Finding:
@@ -76,14 +80,12 @@ def latency(rivalry: Rivalry) -> Finding:
     return "failed" if sure else "open" if over else "passed", detail, None
 
 
-def _harm(found: Evidence, matters: bool, alpha: float, detail: str) -> Finding:
-    """Judge evidence in which a negative difference is harm. `matters` is whether it is large enough to."""
+def _harm(found: Evidence, alpha: float, detail: str) -> Finding:
+    """Judge a harm that is large enough to matter, by evidence in which it is a negative difference."""
     failed = partial(found.beyond, 0, -1, alpha)
-    if matters and failed(1):
+    if failed(1):
         return "failed", detail, None
-    return (
-        ("open", detail, growth_until(failed)) if matters and is_suspect(found) else ("passed", detail, None)
-    )
+    return ("open", detail, growth_until(failed)) if is_suspect(found) else ("passed", detail, None)
 
 
 GUARDRAILS: dict[str, tuple[str, Callable[[Rivalry], Finding]]] = {

@@ -55,20 +55,17 @@ def preference(outcomes: Column, sessions: Column, seed: int) -> Preference:
     """`sessions[i]` sessions had the wins of `a`, the wins of `b` and the ties in `outcomes[i]`.
 
     Whole sessions are resampled, even where the units are searches. Drawing sessions with replacement is
-    one multinomial draw over their distinct outcomes, so the cost does not grow with the log.
+    one multinomial draw over their distinct leads and sizes, so the cost does not grow with the log.
     """
-    credited = outcomes.any(axis=1)
-    if not sessions[credited].sum():
+    wins_a, wins_b, ties = map(int, sessions @ outcomes)
+    if not (units := wins_a + wins_b + ties):
         return Preference(0, 0, 0)
-    shape = outcomes.max(axis=0) + 1
-    codes, kind = np.unique(np.ravel_multi_index(outcomes[credited].T, shape), return_inverse=True)
-    kinds, counts = np.transpose(np.unravel_index(codes, shape)), np.bincount(kind, sessions[credited])
-    wins_a, wins_b, ties = map(int, counts @ kinds)
-    random = np.random.default_rng(seed)
-    drawn = random.multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES) @ kinds
-    bounds = np.quantile((drawn[:, 0] - drawn[:, 1]) / drawn.sum(axis=1) / 2, [0.025, 0.975, 0.1, 0.9])
-    delta = (wins_a - wins_b) / (wins_a + wins_b + ties) / 2
-    return Preference(wins_a, wins_b, ties, delta, *bounds.tolist())
+    lead, size = outcomes[:, 0] - outcomes[:, 1], outcomes.sum(axis=1)
+    _, first, kind = np.unique((size * (size + 1) + lead)[size > 0], return_index=True, return_inverse=True)
+    lead, size, counts = lead[size > 0][first], size[size > 0][first], np.bincount(kind, sessions[size > 0])
+    drawn = np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES)
+    bounds = np.quantile(drawn @ lead / (drawn @ size) / 2, [0.025, 0.975, 0.1, 0.9])
+    return Preference(wins_a, wins_b, ties, (wins_a - wins_b) / units / 2, *bounds.tolist())
 
 
 def session_outcomes(rows: Rows) -> Column:

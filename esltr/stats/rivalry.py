@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from esltr.core.settings.report import ReportSettings
-from esltr.stats.counts import Counted, Rows
+from esltr.stats.counts import Column, Counted, Rows
 from esltr.stats.decision import Decision
 from esltr.stats.evidence import Evidence
 from esltr.stats.matching import matched
@@ -31,19 +31,22 @@ class Rivalry:
     @cached_property
     def alone(self) -> tuple[Rows, Rows] | None:
         """The sessions that saw only the ranker, and those that saw only the base, if they overlap."""
-        one, other = (self.test.design.alone(name) for name in (self.ranker, self.base))
-        if one is None or other is None:
-            return None
-        groups = self.test.tally.judged[one], self.test.tally.judged[other]
-        return groups if all(weights.any() for weights in matched(*groups)) else None
+        return (self._matched[0][0], self._matched[1][0]) if self._matched else None
 
     def shares(self, measure: str) -> list[float]:
         """Return the shares of searches with this measure, for the ranker alone and for the base alone."""
-        groups = self.alone or ()
         return [
-            float(weights @ rows[measure] / (weights @ rows["searches"]))
-            for rows, weights in zip(groups, matched(*groups), strict=True)
+            float(weights @ rows[measure] / (weights @ rows["searches"])) for rows, weights in self._matched
         ]
+
+    @cached_property
+    def _matched(self) -> list[tuple[Rows, Column]]:
+        arms = (self.test.design.alone(name) for name in (self.ranker, self.base))
+        groups = [self.test.tally.judged[at] for at in arms if at is not None]
+        weights = matched(*groups) if groups[1:] else ()
+        return (
+            list(zip(groups, weights, strict=True)) if weights and all(each.any() for each in weights) else []
+        )
 
 
 def is_suspect(found: Evidence) -> bool:
