@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import msrd
 import numpy as np
+from experiment_logs import conversion_weights
 from scipy.stats import norm
 
 from esltr import Project
@@ -23,7 +24,6 @@ from esltr.gateway.eventlog import line_of
 from esltr.logs.read import open_log
 from esltr.reports.counting import Scope, count_log
 from esltr.sandbox.searchers import browse
-from esltr.stats.counts import CONVERSION_POWER
 from esltr.stats.evidence import by_clicks
 from esltr.stats.preference import session_outcomes
 from esltr.stats.scores import Scores
@@ -105,8 +105,10 @@ def purchases(cases, searcher):
     for seed, (wanted, bm25, model) in enumerate(cases):
         shown = group.page({"bm25": bm25, "model": model}, b"%d" % seed, 0, PAGE)
         credit = {
-            doc: weight**CONVERSION_POWER * (1 if team == "model" else -1)
-            for doc, team, weight in zip(shown.docs, shown.teams, shown.weights, strict=True)
+            doc: weight * (1 if team == "model" else -1)
+            for doc, team, weight in zip(
+                shown.docs, shown.teams, conversion_weights(shown.weights).tolist(), strict=True
+            )
         }
         buys = {doc: 0.03 + 0.07 * wanted.get(doc, 0.0) for doc in (*bm25, *model)}
         for clicks in visits(searcher, shown.docs, wanted, seed):

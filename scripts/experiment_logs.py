@@ -14,6 +14,7 @@ import pyarrow as pa
 from esltr.core.settings.experiment import CHECKINS
 from esltr.core.workspace import write_record
 from esltr.logs.simulations import RECORD
+from esltr.stats.counts import CONVERSION_POWER
 
 PAGE = 10
 WEIGHTS = np.array(
@@ -163,6 +164,13 @@ class Site:
     def _mark(self, path):
         if self.marked:
             write_record(path.with_name(RECORD), {"spans": [(START, START + timedelta(self.days + 1))]})
+
+
+def conversion_weights(weights):
+    """What a conversion at each place counts for, given the places' weights along the last axis."""
+    weights = np.asarray(weights)
+    upper = np.cumsum(weights > 0, axis=-1) % 2 == 1
+    return np.where(upper | (weights == 0), weights, np.roll(weights, 1, axis=-1)) ** CONVERSION_POWER
 
 
 def _lines(fingerprint, sourced):

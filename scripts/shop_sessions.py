@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from experiment_logs import conversion_weights
 from scipy.optimize import bisect
 
 from esltr.core.settings.report import ReportSettings
 from esltr.experiment.experiment import Group
-from esltr.stats.counts import CONVERSION_POWER, HEAVIEST_SESSION, Arm, Counted, Design, Orphans, Rows, Tally
+from esltr.stats.counts import HEAVIEST_SESSION, Arm, Counted, Design, Orphans, Rows, Tally
 from esltr.stats.decision import decide
 from esltr.stats.guardrails import check_guardrails
 from esltr.stats.verdict import verdict
@@ -112,7 +113,7 @@ class Shop:
             for letter, side in (("a", 1), ("b", -1)):
                 columns[f"{name}_{letter}"] = (amounts * (team == side)).sum(axis=1)
                 columns[f"weighted_{name}_{letter}"] = (
-                    amounts * weight**CONVERSION_POWER * (team == side)
+                    amounts * conversion_weights(weight) * (team == side)
                 ).sum(axis=1)
         return columns
 

@@ -9,6 +9,11 @@ from esltr.logs.database import Database, literal, literals, row, stored
 from esltr.logs.searchlog import SearchLog
 from esltr.stats.counts import POSITIONS, Design, Seen
 
+_PAIR_WEIGHT = """least(weights[event.rank],
+    nullif(weights[event.rank - 1 + len([1 FOR place IN weights[:event.rank] IF place > 0]) % 2], 0))"""
+"""The weight of the upper place of an event's pair. The lower place weighs more only to even out the luck of
+the coin, which matters for clicks but adds noise to something as rare as conversions."""
+
 
 def read_facts(log: SearchLog, settings: ReportSettings) -> None:
     """Make the view `facts`.
@@ -44,7 +49,7 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
             len(credits) > ones + rivals AS unclicked_credit, len(clicked)::INTEGER AS clicks,
             len([1 FOR event IN events IF event.type = 'click' AND event.rank IS NULL])::INTEGER AS strays,
             [{{type: event.type, value: event.value, one: nullif(teams[event.rank], '') = one,
-                weight: weights[event.rank]}} FOR event IN events IF event.type <> 'click'] AS conversions,
+                weight: {_PAIR_WEIGHT}}} FOR event IN events IF event.type <> 'click'] AS conversions,
             fallback, latency, visits
         FROM counted""",
     )

@@ -16,7 +16,7 @@ NO_TIME = -1
 HEAVIEST_SESSION = 12
 """Caps a session's lead in weighted clicks, so that a few busy sessions cannot decide a test."""
 CONVERSION_POWER = 2
-"""A conversion weighs its place's weight to this power. Conversions are rare, so it pays more than with
+"""A conversion weighs its pair's weight to this power. Conversions are rare, so it pays more than with
 clicks to favour the places that tell most."""
 
 type Column = NDArray[Any]
