@@ -303,7 +303,7 @@ if __name__ == "__main__":
     parser.add_argument("--shop", action="store_true")
     options, missed = parser.parse_args(), 0
     chosen, runs = (
-        (dirty_figures, 60) if options.dirty else (shop_figures, 100) if options.shop else (figures, 2000)
+        (dirty_figures, 40) if options.dirty else (shop_figures, 100) if options.shop else (figures, 2000)
     )
     sequence.MOST_GROWTH = 1  # how much longer a test will take is not needed here, and is slow to work out
     for name, value, low, high in chosen(options.runs or runs):

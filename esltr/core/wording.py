@@ -28,8 +28,8 @@ def percent(value: float | None) -> str:
 
 
 def amount(value: float, sign: str = "") -> str:
-    """A sum of money in the log's own currency, to at least three digits."""
-    decimals = 0 if abs(value) >= 1000 else 2 if abs(value) >= 1 or not value else 3
+    """A sum of money in the log's own currency, with as many decimals as its size calls for."""
+    decimals = 0 if abs(value) >= 1000 else 2 if abs(value) >= 0.1 or not value else 3
     return f"{value:{sign}z,.{decimals}f}"
 
 

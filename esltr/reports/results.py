@@ -10,6 +10,7 @@ from esltr.core.settings.report import ReportSettings
 from esltr.logs.searchlog import Removal
 from esltr.reports import details, dwell
 from esltr.stats import health
+from esltr.stats.counts import Cause
 from esltr.stats.engagement import Engagement
 from esltr.stats.latency import Latency
 from esltr.stats.preference import Day, DaysWon, Preference
@@ -58,9 +59,9 @@ class Comparison:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Hours whose sessions are in no figure, for a `cause` of those in `Disturbance`."""
+    """Hours whose sessions are in no figure, and why."""
 
-    cause: str
+    cause: Cause
     groups: list[str]
     """Untracked clicks are those of the first."""
     start: datetime

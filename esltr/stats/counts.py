@@ -22,6 +22,9 @@ clicks to favour the places that tell most."""
 type Column = NDArray[Any]
 type Span = tuple[datetime, datetime]
 
+type Cause = Literal["untracked", "crowded", "unusual"]
+"""There were almost no clicks; one query crowded out the rest; or clicks were unusually one-sided."""
+
 type Seen = tuple[str | None, str | None, str | None]
 """A search's group, the team of its first credited hit, and its other team."""
 
@@ -119,8 +122,7 @@ class Rows:
 class Disturbance:
     """Hours in which some groups' clicks cannot be believed. Their sessions are left out."""
 
-    cause: Literal["untracked", "crowded", "unusual"]
-    """There were almost no clicks; one query crowded out the rest; or clicks were far more one-sided."""
+    cause: Cause
     arms: list[int]
     first_hour: int
     last_hour: int

@@ -6,20 +6,23 @@ Only large changes count, so that the ordinary swings of a busy site between nig
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from esltr.stats.counts import NO_TIME, Column, Design, Disturbance, Rows
+from esltr.stats.counts import NO_TIME, Cause, Column, Design, Disturbance, Rows
 
-ALPHA = 0.001
+ALPHA = 0.0003
 """About the chance that one scan finds something in a steady log."""
-UNTRACKED_ODDS = (1 / 50,)
+UNTRACKED_ODDS = 1 / 50
 """This finds hours with under about a quarter of the usual clicks."""
-UNUSUAL_ODDS = (2, 1 / 2, 8, 1 / 8)
-"""These find hours in which an even score has moved past about 59 to 41."""
-BURST_ODDS = (16,)
+BURST_ODDS = 16
 """This finds hours in which one team, or one query, had some four times its usual share of all sessions."""
+ONE_SIDED_ODDS = (8, 1 / 8, 2, 1 / 2)
+"""These find hours in which an even score has moved past about 59 to 41. The sharp ones go first, since a
+mild one would join two bursts and all that lies between them."""
 MOST_VOTES = 30
 """On what is usual, an hour counts for at most so many sessions, so that a burst cannot set it."""
 
@@ -36,7 +39,7 @@ def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
     if len(hours) < 2:
         return []
     places = [np.searchsorted(hours, rows["hour"], "right") for rows in sessions]
-    singles, found = design.of_kind("single"), list[Disturbance]()
+    singles, base, found = design.of_kind("single"), design.control_arm, list[Disturbance]()
 
     def hourly(arm: int, counted: Column) -> Column:
         counts = np.bincount(places[arm], counted, len(hours) + 1)[1:]
@@ -45,30 +48,46 @@ def disturbances(design: Design, sessions: Sequence[Rows]) -> list[Disturbance]:
     def with_results(arm: int) -> Column:
         return hourly(arm, sessions[arm]["searches"] > sessions[arm]["empty"])
 
-    untracked = []
+    def add(cause: Cause, arms: list[int], runs: Iterable[Run]) -> None:
+        found.extend([Disturbance(cause, arms, *run) for run in runs])
+
     for arm, rows in enumerate(sessions):
-        runs = list(_scan(hours, hourly(arm, rows["clicked"] > 0), with_results(arm), UNTRACKED_ODDS))
         arms = [arm, *(each for each in singles if each != arm)] if arm in singles else [arm]
-        untracked += [Disturbance("untracked", arms, *run) for run in runs]
-    found += untracked
-    runs = _unusual(hours, *_top_query_and_rest(places, sessions, len(hours)), BURST_ODDS)
-    found += [Disturbance("crowded", list(range(len(sessions))), *run) for run in runs]
+        add(
+            "untracked",
+            arms,
+            _scan(hours, hourly(arm, rows["clicked"] > 0), with_results(arm), UNTRACKED_ODDS),
+        )
+    repeats = _top_query_and_rest(places, sessions, len(hours))
+    add("crowded", list(range(len(sessions))), _unusual(hours, *repeats, BURST_ODDS))
     for arm in design.of_kind("interleaved"):
-        for lead in _leads(sessions[arm]):
-            runs = _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0), UNUSUAL_ODDS)
-            found += [Disturbance("unusual", [arm], *run) for run in runs]
         outcome = sessions[arm]["outcome"]
         for side in (1, -1):
-            runs = _unusual(hours, hourly(arm, outcome == side), hourly(arm, outcome != side), BURST_ODDS)
-            found += [Disturbance("unusual", [arm], *run) for run in runs]
-    for arm in singles:
-        if (base := design.control_arm) in (None, arm):
-            continue
-        for measure in (name for name in ("clicked", "orders") if name in sessions[arm]):
+            won, others = hourly(arm, outcome == side), hourly(arm, outcome != side)
+            add("unusual", [arm], _unusual(hours, won, others, BURST_ODDS))
+        for lead, odds in product(_leads(sessions[arm]), ONE_SIDED_ODDS):
+            add("unusual", [arm], _unusual(hours, hourly(arm, lead > 0), hourly(arm, lead < 0), odds))
+    for arm, measure, odds in product(singles, ("clicked", "orders"), ONE_SIDED_ODDS):
+        if base is not None and base != arm and measure in sessions[arm]:
             one, other = (hourly(each, sessions[each][measure] > 0) for each in (arm, base))
-            runs = _unusual(hours, one, other, UNUSUAL_ODDS, with_results(arm), with_results(base))
-            found += [Disturbance("unusual", singles, *run) for run in runs]
-    return sorted(found, key=lambda each: each.first_hour)
+            add("unusual", singles, _unusual(hours, one, other, odds, with_results(arm), with_results(base)))
+    return _joined(found)
+
+
+def _joined(found: Sequence[Disturbance]) -> list[Disturbance]:
+    """Return the disturbances in order of time, with those of one kind that touch made one."""
+    joined: list[Disturbance] = []
+    for each in sorted(found, key=lambda each: (each.cause, each.arms, each.first_hour)):
+        last = joined[-1] if joined else None
+        if (
+            last
+            and (last.cause, last.arms) == (each.cause, each.arms)
+            and each.first_hour <= last.last_hour + 1
+        ):
+            joined[-1] = replace(last, last_hour=max(last.last_hour, each.last_hour))
+        else:
+            joined.append(each)
+    return sorted(joined, key=lambda each: each.first_hour)
 
 
 def is_disturbed(hours: Column, arm: int, found: Sequence[Disturbance]) -> Column:
@@ -97,15 +116,13 @@ def _leads(rows: Rows) -> Iterator[Column]:
         yield rows["orders_a"] - rows["orders_b"]
 
 
-def _unusual(
-    hours: Column, one: Column, other: Column, factors: Sequence[float], *sizes: Column
-) -> list[Run]:
+def _unusual(hours: Column, one: Column, other: Column, odds: float, *sizes: Column) -> list[Run]:
     """Scan the split of sessions between two outcomes, or between two groups of these `sizes`."""
     usual = None
     if sizes:
         both = (sizes[0] > 0) & (sizes[1] > 0)
         one, other, usual = one * both, other * both, (np.maximum(sizes[0], 1), np.maximum(sizes[1], 1))
-    runs = list(_scan(hours, one, one + other, factors, usual))
+    runs = list(_scan(hours, one, one + other, odds, usual))
     active = hours[one + other > 0]
     lasted = sum(((first <= active) & (active <= last)).sum() for first, last in runs)
     return runs if 2 * lasted < len(active) else []  # what lasts for half of the test is not unusual
@@ -115,35 +132,33 @@ def _scan(
     hours: Column,
     successes: Column,
     trials: Column,
-    factors: Sequence[float],
+    odds: float,
     sizes: tuple[Column, Column] | None = None,
 ) -> Iterator[Run]:
-    """Yield the runs in which the odds of success are one of these `factors` times the usual.
+    """Yield the runs in which the odds of success are `odds` times the usual.
 
     A run takes in the hour on each side, since faults do not begin on the hour.
     """
-    threshold, active = math.log(len(hours) * len(factors) / ALPHA), trials > 0
+    threshold, active = math.log(len(hours) / ALPHA), trials > 0
     counts, sizes = (successes, trials - successes), sizes or (np.maximum(trials, 1),) * 2
     votes = np.minimum(np.minimum(*sizes), MOST_VOTES)
 
-    def ratios(usual_hours: Column) -> list[Column]:
+    def ratios(usual_hours: Column) -> Column:
         one, other = (
             size * (votes * usual_hours @ (count / size)) for count, size in zip(counts, sizes, strict=True)
         )
         usual = one / (one + other)
-        return [
-            active * (successes * math.log(odds) - trials * np.log1p(usual * (odds - 1))) for odds in factors
-        ]
+        return np.asarray(active * (successes * math.log(odds) - trials * np.log1p(usual * (odds - 1))))
 
     while active.any():
-        _, start, end = max(map(_best_run, ratios(active)))
+        start, end = _best_run(ratios(active))
         outside = active.copy()
         outside[start:end] = False
         if start == end or not outside.any():
             return
         # What is usual is known only as well as the other hours tell it.
         known = trials[outside].sum() / trials[active].sum()
-        if known * max(each[start:end].sum() for each in ratios(outside)) < threshold:
+        if known * ratios(outside)[start:end].sum() < threshold:
             return
         inside = hours[active & ~outside]
         first, last = max(hours[0], inside[0] - 1), min(hours[-1], inside[-1] + 1)
@@ -151,9 +166,8 @@ def _scan(
         active &= (hours < first) | (hours > last)
 
 
-def _best_run(values: Column) -> tuple[float, int, int]:
-    """Return the largest sum of neighbouring values, and the slice that has it."""
+def _best_run(values: Column) -> tuple[int, int]:
+    """Return the start and the end of the slice that has the largest sum."""
     sums = np.concatenate([[0], np.cumsum(values)])
     end = int((sums - np.minimum.accumulate(sums)).argmax())
-    start = int(sums[: end + 1].argmin())
-    return float(sums[end] - sums[start]), start, end
+    return int(sums[: end + 1].argmin()), end

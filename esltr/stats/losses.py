@@ -45,9 +45,8 @@ def no_large_loss(rivalry: Rivalry, measure: str) -> Finding:
         bound = (1 - largest) / (2 - largest) - 0.5
         return not suspect and any(each.least.beyond(bound, 1, alpha, growth) for each in sources)
 
-    changes = [f"{each.change:+z.0%} {each.where}" for each in sources if each.seen.whole.sessions]
-    found = " and ".join(changes) or "nothing to go by yet"
-    seen = f"In {measure}, {rivalry.ranker} against {rivalry.base} has {found}."
+    changes = [f"{each.change:+z.0%} {measure} {each.where}" for each in sources if each.seen.whole.sessions]
+    seen = f"Beside {rivalry.base}, {rivalry.ranker} has {' and '.join(changes) or f'no {measure} yet'}."
     if failed(1):
         return "failed", f"{seen} That there is a loss is sure.", None
     if passed(1):

@@ -89,8 +89,8 @@ def explain(decision: Decision) -> str:
     if decision.carried_by is not None:
         return (
             f"{leader} leads {b if delta > 0 else a} by {score}, over {sessions}. "
-            "But that is not sure without "
-            f'the query "{decision.carried_by[:80]}", and no single query may decide.'
+            f'But that is not sure without the query "{decision.carried_by[:80]}", '
+            "and no single query may decide."
         )
     if not decision.sessions and decision.basis == "click-through":
         return f"{b} against {a} is open: they have no finished sessions from the same days."
@@ -145,8 +145,7 @@ def _against(
         return _keep_going(waiting)
     rivals = list(dict.fromkeys(each.b if each.a == control else each.a for each in against))
     if all(each.winner == control for each in against):
-        why = _merit(against[0], control, listed(rivals))
-        return "control", control, f"Do not ship: {why}."
+        return "control", control, f"Do not ship: {_merit(against[0], control, listed(rivals))}."
     for each in against:
         if each.loser == control:
             return "control", control, f"Do not ship: {_stopped(each, guardrails)}."

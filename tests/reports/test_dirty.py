@@ -217,3 +217,13 @@ def test_a_group_whose_weight_is_0_for_a_while_passes_the_check(tmp_path):
 def test_a_weekend_with_a_session_an_hour_is_not_taken_for_a_crowd(tmp_path):
     rows = mixed(4000, (0, 5), **EQUAL) + mixed(40, (5, 7), **EQUAL) + mixed(2000, (7, 10), **EQUAL)
     assert report_of(tmp_path, rows).left_out == []
+
+
+def test_a_robot_that_comes_each_night_costs_only_those_hours(tmp_path):
+    rows = alone("bm25", 2000, 0.3) + alone("new", 2000, 0.3)
+    for night in range(10):
+        hour = night + 0.13, night + 0.16
+        rows += alone("bm25", 80, 0, hour, seed=1) + alone("new", 80, 1, hour, seed=1)
+    found = report_of(tmp_path, rows)
+    assert (found.verdict.ranker, len(found.left_out)) == (None, 10)
+    assert found.sessions > 3200
