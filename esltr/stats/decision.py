@@ -68,8 +68,7 @@ def decide(test: Counted, settings: ReportSettings, query_text: Callable[[int], 
     decisions, pairs = [], list(comparisons(test, settings.goal))
     for at, (a, b), basis, found in pairs:
         alpha = settings.alpha / len(pairs)
-        margin = settings.click_margin if basis == "click-through" else settings.margin
-        decision = decision_on(a, b, basis, found, alpha, margin, test.days)
+        decision = decision_on(a, b, basis, found, alpha, margin_of(basis, settings), test.days)
         query, weights = found.carried_by(alpha), test.tally.judged[at]["weight"]
         decisions.append(
             replace(
@@ -81,6 +80,12 @@ def decide(test: Counted, settings: ReportSettings, query_text: Callable[[int], 
             )
         )
     return decisions
+
+
+def margin_of(basis: Basis, settings: ReportSettings) -> float:
+    """Interleaving magnifies a difference, so groups that run alone get only half of its margin."""
+    margins = {"preference": settings.margin, "per session": settings.margin / 2}
+    return margins.get(basis, settings.click_margin)
 
 
 def comparisons(test: Counted, goal: str) -> Iterator[tuple[int, tuple[str, ...], Basis, Evidence]]:

@@ -12,6 +12,7 @@ from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import CLICKS, REVENUE, ReportSettings
 from esltr.stats import sequence
 from esltr.stats.counts import Counted
+from esltr.stats.decision import margin_of
 from esltr.stats.evidence import FEWEST_FOR_NORMAL
 from esltr.stats.scores import Scores
 from esltr.stats.traffic import Buying, Traffic, figures
@@ -116,8 +117,9 @@ def plan(
         "The lift is inside report.click_margin, so the report may call the groups alike first.": (
             settings.goal == CLICKS and target.lift * traffic.click_through < settings.click_margin
         ),
-        "The lift is inside report.margin, so the report may call the groups alike first.": (
-            settings.goal != CLICKS and target.lift / (2 + target.lift) / 2 < settings.margin
+        "The lift is inside half of report.margin, so the report may call the groups alike first.": (
+            settings.goal != CLICKS
+            and target.lift / (2 + target.lift) / 2 < margin_of("per session", settings)
         ),
         "What was measured comes from simulated searchers.": bool(counted and counted.tally.simulated),
     }

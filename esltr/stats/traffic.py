@@ -15,6 +15,8 @@ from esltr.stats.scores import Scores
 
 FEWEST_TO_MEASURE = 100
 """A log with fewer sessions than this of the kind needed leaves a figure assumed."""
+MOST_CLICKED = 0.95
+"""A log with a higher click-through has lost its searches without a click, so it leaves that assumed."""
 CREDITED_CONVERSIONS = 0.6
 """The share of conversions that is assumed to be credited to a team."""
 
@@ -83,7 +85,8 @@ def measure(counted: Counted, goal: str) -> dict[str, float]:
     base = counted.design.control_arm
     control = rows if base is None else rows.where(arm=base)
     shown = control if control.sessions >= FEWEST_TO_MEASURE else rows
-    if (clicked := rate(shown["clicked"], shown["searches"], shown["sessions"])) and 0 < clicked.value < 1:
+    clicked = rate(shown["clicked"], shown["searches"], shown["sessions"])
+    if clicked and 0 < clicked.value < MOST_CLICKED:
         found |= {"click_through": clicked.value, "trials_a_search": clicked.effective / clicked.of}
     judged, pairs = counted.tally.judged, counted.design.of_kind("interleaved")
     if pairs and (goal == CLICKS or counted.tally.conversions):
