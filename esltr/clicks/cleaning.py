@@ -51,6 +51,7 @@ def cleaned(shard: Shard, rules: Rules, ledger: Ledger) -> pa.RecordBatch:
     single, again = [], []
     for chunk, marks in shard.chunks():
         searches = _with_clicks(*_searches(chunk, marks, rules, ledger), rules, ledger)
+        searches = _with_ages(searches, shard.late, rules.settings.half_life_days)
         repeated = searches["session"].to_numpy() != 0
         again.append(searches.filter(repeated))
         single.append(_collapsed(searches, np.flatnonzero(~repeated)))
@@ -120,12 +121,20 @@ def _with_clicks(
     )
 
 
+def _with_ages(searches: pa.RecordBatch, late: tuple[float, float], half_life_days: float) -> pa.RecordBatch:
+    """With each search's `faded` weight, and that again as `late` if it is. One without a time does not fade."""
+    time = searches["time"].to_numpy()
+    faded = np.exp2(np.clip((time - late[1]) / (half_life_days * 86_400e6), -30, 0))
+    is_late = (time > late[0]) & (time != NEVER)
+    return searches.append_column("faded", pa.array(faded)).append_column("late", pa.array(faded * is_late))
+
+
 def _collapsed(searches: pa.RecordBatch, rows: Ints) -> pa.RecordBatch:
     """One of these rows for each `pattern`, in an order that does not depend on the log's."""
     pattern = searches["pattern"].to_numpy()
     order = rows[np.argsort(pattern[rows])]
     first = np.flatnonzero(np.diff(pattern[order], prepend=~pattern[order[:1]]))
-    kept = searches.drop_columns(["time", "weight"]).take(order[first])
-    for name, merge in ("time", np.minimum), ("weight", np.add):
+    kept = searches.drop_columns(["time", "weight", "faded", "late"]).take(order[first])
+    for name, merge in ("time", np.minimum), ("weight", np.add), ("faded", np.add), ("late", np.add):
         kept = kept.append_column(name, pa.array(merge.reduceat(searches[name].to_numpy()[order], first)))
     return kept

@@ -155,6 +155,7 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "rank": 1 + pages.by_pair(pages.shown * pages.rank) / pages.views,
         "examinations": fit.examinations,
         "confidence": method.model.confidence(fit.examinations),
+        **{name: counts[first : first + pages.pairs] for name, counts in patterns.aged_counts.items()},
     }
     order = np.lexsort((-relevance, group))  # pairs are in the order of their groups already
     pairs, groups = pa.record_batch(columns).take(order), patterns.groups.take(group)

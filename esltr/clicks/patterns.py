@@ -96,6 +96,19 @@ class Patterns:
     """Each query as typed, and its `leader`: the `query` of its groups."""
     searches: int
     """How many are on the pages, counting those that a session repeated."""
+    aged: dict[str, Floats]
+    """Each page's `faded` and `late` weight."""
+
+    @cached_property
+    def aged_counts(self) -> dict[str, Floats]:
+        """For each pair: `faded_views`, `faded_clicks`, `late_views` and `late_clicks`."""
+        pages, counts = self.pages, {}
+        clicked = np.flatnonzero(pages.clicked)
+        for name, weight in self.aged.items():
+            shown = np.repeat(weight, pages.length)
+            counts[f"{name}_views"] = pages.by_pair(shown)
+            counts[f"{name}_clicks"] = sums(pages.pair[clicked], shown[clicked], pages.pairs)
+        return counts
 
     def blocks(self) -> Iterator[Pages]:
         """Whole groups, few enough at a time to stay in the processor's cache."""
@@ -128,7 +141,7 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
     least = rules.settings.min_searches
     often = volume[group] >= least
     ledger[f"queries searched fewer than {least} times", "searches"] += int(weight[~often].sum())
-    searches = searches.select(["hits", "length", "clicks", "shuffled"]).take(order[often])
+    searches = searches.select(["hits", "length", "clicks", "shuffled", "faded", "late"]).take(order[often])
     opens, group, weight = opens[often], group[often], weight[often]
     total = int(weight.sum())
     if rules.thresholds:  # calibration needs each result's own rank, so there the searches share one weight
@@ -147,6 +160,7 @@ def read_patterns(shard: Shard, rules: Rules, ledger: Ledger) -> Patterns:
         ),
         groups.spellings,
         total,
+        {name: searches[name].to_numpy()[opens] for name in ("faded", "late")},
     )
 
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
 from esltr.clicks.sessions import VISIT, marks_of
 from esltr.core.progress import task
-from esltr.core.queries import check_language, keys_of
+from esltr.core.queries import keys_of
+from esltr.core.words import check_language
 from esltr.logs.cleaning import SELECT_TRAITS
 from esltr.logs.database import drop, literals, stored
 from esltr.logs.searchlog import SearchLog
@@ -35,6 +36,8 @@ class Shard:
     name: str
     pieces: Sequence[tuple[int, int, int]]
     """Each is a file's number, a first row and a count of rows."""
+    late: tuple[float, float]
+    """When the last fifth of the log's searches begins, and when the log ends, in microseconds."""
 
     def chunks(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.uint8]]]:
         """The searches, some at a time, with their session marks."""
@@ -57,6 +60,7 @@ class Spool:
     """For each file, the row at which each bucket starts, and then the file's length."""
     hits: Ints
     """For each bucket."""
+    late: tuple[float, float]
 
     @property
     def searches(self) -> int:
@@ -85,7 +89,7 @@ class Spool:
             for file, bounds in enumerate(self.bounds)
             for first, end in spans
         ]
-        return Shard(self.folder, f"from-{spans[0][0]}", [piece for piece in pieces if piece[2]])
+        return Shard(self.folder, f"from-{spans[0][0]}", [piece for piece in pieces if piece[2]], self.late)
 
 
 def write_spool(log: SearchLog, language: str, max_session_searches: int | None) -> Spool:
@@ -101,6 +105,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
         log.db, f"SELECT {', '.join(VISIT)} FROM (SELECT *, 0::UINTEGER AS key FROM ({select})) LIMIT 0"
     )
     bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()
+    times = [np.zeros(0, np.int64)]
     with task("Reading the log") as advance:
         for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
             key = _hashed_keys(batch["query"], language)
@@ -112,12 +117,17 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             spooled = batch.select(_SPOOLED).take(order).append_column("row", pa.array(searches + order))
             with pa.ipc.new_file(log.scratch / f"{file}.arrow", spooled.schema) as written:
                 written.write_batch(spooled)
+            times.append(batch["time"].drop_null().cast(pa.int64()).to_numpy()[:: 1 + len(batch) // 1000])
             searches += len(batch)
             advance(len(batch))
         log.release(visits)
         np.save(log.scratch / "marks.npy", marks_of(log, visits, max_session_searches))
         drop(log.db, visits)
-    return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits)
+    # A few stray times in the future do not move the log's end.
+    start, end = np.quantile(known, [0.8, 0.99]) if len(known := np.concatenate(times)) else (np.inf, 0)
+    return Spool(
+        log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits, (start, end)
+    )
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -21,6 +21,10 @@ LABELS = pa.schema(
         "clicks": pa.int64(),
         "examinations": pa.float64(),
         "confidence": pa.float64(),  # in [0, 1]: how much of the label is evidence and not prior
+        "faded_views": pa.float64(),  # each counts half for each half-life of its age
+        "faded_clicks": pa.float64(),
+        "late_views": pa.float64(),  # those of the faded ones that came in the last fifth of the log
+        "late_clicks": pa.float64(),
         "searches": pa.int64(),  # of the query group, with these parameters
         "first_seen": pa.timestamp("us", "UTC"),  # the query group's first search; null without times
         "params": pa.string(),  # the other template parameters as a JSON object, keys sorted; "{}" for none

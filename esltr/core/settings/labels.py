@@ -50,6 +50,8 @@ class LabelSettings(Settings):
     """The share of their results that two spellings must have in common to be one query."""
     max_rank: int = Field(200, ge=1, le=10_000)
     """Results shown below this rank get no labels."""
+    half_life_days: float = Field(30, gt=0)
+    """The age at which a click counts half in a model's click memory."""
     tolerance: float = Field(1e-4, gt=0)
     """EM stops when no label moves by more than this in a step."""
     seed: int = Field(0, ge=0)
