@@ -27,6 +27,10 @@ def show_labels(result: LabelResult) -> None:
         f"{plural(result.clicks_used, 'click')} and {plural(result.spellings, 'spelling')}. "
         f"Perseverance is {result.model.perseverance:.2f}."
     )
+    if result.conversions_used:
+        say(f"{result.conversions_used:,} of the clicks led to a conversion, which counts as satisfaction.")
+    if result.rebuilt:
+        say(f"The pages of {plural(result.rebuilt, 'search')} are rebuilt from the cluster, not logged.")
     _show_ledger(result.removed)
     if scores := result.held_out:
         say()

@@ -14,8 +14,6 @@ from esltr.clicks.patterns import Pages
 
 TEXTBOOK_PERSEVERANCE, TEXTBOOK_STEPS = 0.9, 40
 MAX_STEPS = 1000
-STRIDE, MOMENTUM, OVERSHOOTING_STEPS = 1.5, 0.1, 25
-"""The first steps overshoot, which halves their number. Any further ones are plain, and sure to converge."""
 
 
 @dataclass(frozen=True)
@@ -126,17 +124,17 @@ def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolera
     Trials of `a` are only the examinations, and trials of `s` only the clicks after which it made a
     difference. That has the paper's fixed point, and reaches it in fewer steps.
     """
-    inference, move = Inference(pages), np.zeros((2, pages.pairs))
-    at = np.stack([attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)])
-    for steps in range(1, MAX_STEPS + 1):
-        expected = inference.expect(at[0], at[1], gamma)
+    inference = Inference(pages)
+    a, s = attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)
+    steps, moved = 0, np.inf
+    while moved > tolerance and steps < MAX_STEPS:
+        expected, before = inference.expect(a, s, gamma), (a, s)
         a = attraction.updated(pages.clicks, expected.examinations)
         s = satisfaction.updated(expected.stops, expected.stops + expected.returns)
-        step = np.stack([a, s]) - at
-        if np.abs(step).max(initial=0) <= tolerance:
-            break
-        move = STRIDE * step + MOMENTUM * move if 1 < steps < OVERSHOOTING_STEPS else step
-        at = np.clip(at + move, 1e-12, 1 - 1e-12)
+        steps, moved = (
+            steps + 1,
+            max(np.abs(a - before[0]).max(initial=0), np.abs(s - before[1]).max(initial=0)),
+        )
     return Fit(a, s, expected.examinations, expected.stops, expected.returns, steps)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from esltr.clicks import dbn
 from esltr.clicks.arrays import Floats
-from esltr.clicks.cleaning import Ledger, Rules
+from esltr.clicks.cleaning import CONVERTED, Ledger, Rules
 from esltr.clicks.heldout import HeldOut, held_out
 from esltr.clicks.patterns import Pages, Patterns, read_patterns
 from esltr.clicks.priors import ClickModel, learn
@@ -35,6 +35,8 @@ class LabelResult:
     """As read, before cleaning."""
     searches_used: int
     clicks_used: int
+    conversions_used: int
+    """The clicks that led to a conversion."""
     spellings: int
     queries: int
     """Query groups, counted once for each set of parameters."""
@@ -46,6 +48,8 @@ class LabelResult:
     steps: int
     """The most EM steps that any query needed."""
     held_out: HeldOut | None
+    rebuilt: int
+    """Searches whose pages were not logged, and are what the cluster finds today."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
         write(output, _labels_of(shards))
     return LabelResult(
         output, spool.searches, **totals, removed=log.ledger, textbook=rules.textbook, model=method.model,
-        steps=steps, held_out=scores,
+        steps=steps, held_out=scores, rebuilt=log.rebuilt,
     )  # fmt: skip
 
 
@@ -137,6 +141,7 @@ def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], 
     counts = {
         "searches_used": patterns.searches,
         "clicks_used": clicks,
+        "conversions_used": int(patterns.pages.clicks_from(CONVERTED).sum()),
         "spellings": len(patterns.spellings),
         "queries": int(np.count_nonzero(np.bincount(patterns.pair_group))),
         "labels": int(first),

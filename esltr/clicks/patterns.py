@@ -20,7 +20,6 @@ from esltr.clicks.arrays import (
     places_of,
     starts_of,
     sums,
-    unpacked,
     unpaired,
 )
 from esltr.clicks.cleaning import KEPT, LEVELS, NEVER, SHORT, Ledger, Rules, cleaned
@@ -169,7 +168,10 @@ def _pages(
 ) -> tuple[Pages, Ints, pa.Array]:
     """The pages, and the group and document of each pair. A page starts at each search that `opens` one."""
     length = searches["length"].to_numpy()
-    page, (doc, docs) = np.repeat(np.cumsum(opens) - 1, length), encoded(unpacked(searches["hits"]))
+    page, (doc, docs) = (
+        np.repeat(np.cumsum(opens) - 1, length),
+        encoded(searches["hits"].flatten().fill_null("")),
+    )
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)
     level[starts_of(length)[clicking] + clicks // LEVELS] = clicks % LEVELS

@@ -34,10 +34,13 @@ def calibrate(
     own = project.config.judgments and project.root / project.config.judgments
     if not (file := judgments or own):
         raise InputError("the project has no graded judgments. Name a file as `judgments`", project.file)
-    graded, page = read_judgments(file), _page(output or project.workspace.calibration)
+    graded, page = (
+        read_judgments(file, format=project.config.log_format),
+        _page(output or project.workspace.calibration),
+    )
     inputs = _calibration_inputs(project, Path(file), *logs_of(project, logs))
     features = partial(_features, project) if use_index else None
-    with open_clicks(project, *logs_of(project, logs), page.parent) as log:
+    with open_clicks(project, *logs_of(project, logs), page.parent, rebuild=True) as log:
         found, graded = calibration.calibrate(log, rules_of(project), graded, features, page)
     write_page(page, "calibration.html", found=found)
     if own and own.resolve() == Path(file).resolve():
@@ -56,7 +59,7 @@ def calibrate_files(
     settings: LabelSettings | None = None,
 ) -> Calibration:
     """Compare click signals with the grades themselves, without a project. `output` is an HTML page."""
-    graded, page = read_judgments(judgments), _page(output)
+    graded, page = read_judgments(judgments, format=format), _page(output)
     rules = Rules(settings or LabelSettings(), language)
     with open_log(as_list(logs), format, near=page.parent) as log:
         found, _ = calibration.calibrate(log, rules, graded, None, page)

@@ -74,7 +74,7 @@ def check(project: Context) -> CheckResult:
 
 def audit_clicks(project: Context) -> ClickAudit:
     """What is in the click log, and what is wrong with it. Ids are looked up if the cluster answers."""
-    with open_clicks(project, *logs_of(project), project.workspace.root) as log:
+    with open_clicks(project, *logs_of(project), project.workspace.root, rebuild=True) as log:
         return audit(log, rules_of(project), project.config.training.min_searches, partial(_held, project))
 
 

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import astuple
+from functools import partial
 from os import PathLike
 from pathlib import Path
+
+import orjson
 
 from esltr.clicks.cleaning import Rules
 from esltr.commands.context import Context, File
 from esltr.core.errors import InputError
 from esltr.core.files import Json
+from esltr.core.settings.labels import Days
 from esltr.core.workspace import stamps
 from esltr.features.index import fingerprint
 from esltr.logs.read import indexed, log_files, open_log
 from esltr.logs.searchlog import SearchLog
 from esltr.logs.ubi import indices_of
+from esltr.scoring.rankers import Ranker
+from esltr.scoring.ranking import rank
 
 
 def as_list(logs: File | Sequence[File]) -> Sequence[File]:
@@ -30,10 +37,22 @@ def logs_of(project: Context, given: File | Sequence[File] = ()) -> tuple[Sequen
 
 
 def open_clicks(
-    project: Context, logs: Sequence[File], root: Path, near: Path
+    project: Context, logs: Sequence[File], root: Path, near: Path, rebuild: bool = False
 ) -> AbstractContextManager[SearchLog]:
-    cluster = project.cluster if indexed(logs) else None
-    return open_log(logs, project.config.log_format, project.config.params, root, cluster, near)
+    """With `rebuild`, a log that has only clicks gets its pages from the cluster."""
+    config, cluster = project.config, project.cluster if indexed(logs) else None
+    pages = partial(_pages, project) if rebuild else None
+    return open_log(logs, config.log_format, config.params, root, cluster, near, days_of(project), pages)
+
+
+def _pages(project: Context, searches: Sequence[tuple[str, str]], depth: int) -> list[list[str]]:
+    queries = [project.site.params(query, orjson.loads(params)) for query, params in searches]
+    pages, layout = rank(Ranker(), queries, depth, project.site, project.searches), project.searches.layout
+    return [[doc for hit in hits or () if (doc := layout.doc_of(hit))] for hits in pages]
+
+
+def days_of(project: Context) -> Days:
+    return Days.of(project.config.since, project.config.until)
 
 
 def rules_of(project: Context, textbook: bool = False) -> Rules:
@@ -49,4 +68,4 @@ def label_inputs(project: Context, logs: Sequence[File], root: Path) -> Json:
 
 def label_settings(project: Context, textbook: bool = False) -> Json:
     chosen = project.config.model_dump(mode="json", include={"labels", "log_format", "language", "params"})
-    return {**chosen, "textbook": textbook}
+    return {**chosen, "days": [day and str(day) for day in astuple(days_of(project))], "textbook": textbook}

@@ -99,7 +99,7 @@ def evaluate(project: Context, model: str | None = None, judgments: File | None 
 def _unseen(project: Context, file: Path | None, models: Sequence[Model]) -> tuple[dict[Search, Judged], int]:
     """The judged searches that are new to the models, and how many were not new to the first."""
     if file:
-        judged = judged_by_grades(read_judgments(file))
+        judged = judged_by_grades(read_judgments(file, format=project.config.log_format))
     else:
         judged = judged_by_labels(sampled(examples_of(project), project.config.training))
     queries, language = [query for query, _ in judged], project.config.language

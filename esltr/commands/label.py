@@ -1,13 +1,15 @@
 """`label`: turn clicks into judgments."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from esltr.clicks.cleaning import Rules
 from esltr.clicks.labels import LabelResult, label_log
 from esltr.commands.clicklog import as_list, label_inputs, label_settings, logs_of, open_clicks, rules_of
 from esltr.commands.context import Context, File
-from esltr.core.settings.labels import LabelSettings, LogFormat
+from esltr.core.errors import InputError
+from esltr.core.settings.labels import Days, LabelSettings, LogFormat
 from esltr.core.workspace import is_current, write_manifest
 from esltr.logs.export import writer_for
 from esltr.logs.read import check_not_logs, open_log
@@ -24,7 +26,7 @@ def label(
     logs, root = logs_of(project, logs)
     path = Path(output or project.workspace.labels)
     inputs = label_inputs(project, logs, root) | ({"named": True} if named else {})
-    with open_clicks(project, logs, root, _folder_for(path, logs, root)) as log:
+    with open_clicks(project, logs, root, _folder_for(path, logs, root), rebuild=True) as log:
         result = label_log(log, rules_of(project, textbook), path, scheduler)
     if not output:
         write_manifest(path, inputs, label_settings(project, textbook), result)
@@ -40,11 +42,17 @@ def label_files(
     language: str = "english",
     format: LogFormat | None = None,
     settings: LabelSettings | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
 ) -> LabelResult:
     """Turn click logs into judgments, without a project. The ending of `output` names its format."""
     logs = as_list(logs)
     rules = Rules(settings or LabelSettings(), language, textbook)
-    with open_log(logs, format, near=_folder_for(Path(output), logs)) as log:
+    try:
+        days = Days.of(since, until)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    with open_log(logs, format, near=_folder_for(Path(output), logs), days=days) as log:
         return label_log(log, rules, Path(output), scheduler)
 
 

@@ -91,7 +91,7 @@ def examples_of(project: Context) -> pa.Table:
     """Labels from clicks, with the judgments that `calibrate` has put on their scale; else judgments."""
     workspace, settings = project.workspace, project.config.training
     if judgments := project.judgments_alone():
-        return from_judgments(read_judgments(judgments))
+        return from_judgments(read_judgments(judgments, format=project.config.log_format))
     examples = from_clicks(read_table(workspace.labels, "label"), settings)
     if project.config.judgments and workspace.graded.exists():
         examples = merged(from_judgments(read_table(workspace.graded, "calibrate")), examples)

@@ -49,7 +49,7 @@ def simulate(
 
 def _truth(project: Context, judgments: File | None) -> Truth:
     if file := judgments or (project.config.judgments and project.root / project.config.judgments):
-        return truth_of(read_judgments(Path(file)))
+        return truth_of(read_judgments(file, format=project.config.log_format))
     labels = read_table(project.workspace.labels, "label")
     progress.note("With no judgments, the searchers want what the labels say. That flatters the model")
     return truth_of(labels, "relevance")

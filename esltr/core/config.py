@@ -1,6 +1,7 @@
 """`esltr.yaml`: the keys of a project."""
 
 from base64 import b64decode
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from esltr.core.errors import InputError
 from esltr.core.settings import Settings
 from esltr.core.settings.experiment import ExperimentSettings, GatewaySettings
-from esltr.core.settings.labels import LabelSettings, LogFormat
+from esltr.core.settings.labels import Days, LabelSettings, LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.core.settings.rules import RuleSettings
 from esltr.core.settings.training import LoggingSettings, TrainingSettings
@@ -39,6 +40,10 @@ class Config(Settings):
     """The feature set: a YAML or JSON file."""
     clicks: tuple[str, ...] = ()
     """The click log: a file, a glob, or a list of them."""
+    since: date | str | None = None
+    """The first day of the log that counts: a date, or a number of days before today such as `90d`."""
+    until: date | str | None = None
+    """The last day that counts, written in the same way."""
     judgments: Path | None = None
     """Graded judgments, for `calibrate` and to train on beside the clicks."""
     id_field: str | None = None
@@ -83,6 +88,12 @@ class Config(Settings):
     @classmethod
     def _address(cls, address: Address) -> Address:
         return checked_address(address)
+
+    @field_validator("since", "until")
+    @classmethod
+    def _day(cls, day: date | str | None, keys: ValidationInfo) -> date | str | None:
+        Days.of(keys.data.get("since"), day)
+        return day
 
     @field_validator("log_format")
     @classmethod

@@ -7,7 +7,8 @@ from esltr.logs.database import Database, literal, literals, row
 
 MACROS = r"""
 CREATE MACRO is_missing(cell) AS
-    cell IS NULL OR lower(trim(cell)) IN ('', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n');
+    cell IS NULL
+    OR lower(trim(cell)) IN ('', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n', '(not set)');
 CREATE MACRO refuse(cell, place, advice) AS error(concat(place, ' has ', to_json(left(cell, 80)), advice));
 CREATE MACRO as_number(cell, place) AS CASE
     WHEN cell IS NULL THEN NULL
@@ -29,11 +30,14 @@ CREATE MACRO as_list(cell, place) AS CASE
     WHEN json_valid(cell) AND starts_with(trim(cell), '[') THEN from_json(cell, '["VARCHAR"]')
     ELSE coalesce(try_cast(cell AS VARCHAR[]), refuse(cell, place, ', which is not a list like ["a", "b"]'))
     END;
+-- A data frame makes floats of a column of whole numbers that has a gap. 17.0 is still the id 17.
+CREATE MACRO without_point(cell) AS
+    if(ends_with(cell, '.0') AND regexp_full_match(cell, '\d+\.0'), cell[:-3], cell);
 CREATE MACRO as_id(cell, place) AS CASE
     WHEN contains(cell, 'E+') AND regexp_full_match(cell, '\d[.,]\d+E\+\d+')
         THEN refuse(cell, place, ', an id that a spreadsheet has rounded. Export the column as text')
-    WHEN starts_with(cell, ' ') OR ends_with(cell, ' ') THEN nullif(trim(cell), '')
-    ELSE nullif(cell, '') END;
+    WHEN starts_with(cell, ' ') OR ends_with(cell, ' ') THEN nullif(without_point(trim(cell)), '')
+    ELSE nullif(without_point(cell), '') END;
 -- Seconds, milliseconds, microseconds or nanoseconds since 1970: their ranges from 1973 on do not meet.
 CREATE MACRO from_epoch(number) AS CASE WHEN number BETWEEN 1e8 AND 9e18 THEN make_timestamp((number * CASE
     WHEN number < 1e11 THEN 1e6 WHEN number < 1e14 THEN 1e3
@@ -68,12 +72,12 @@ def time_sql(db: Database, table: str, cell: str, pattern: str | None, where: ob
         parsed = f"try_strptime(trim({cell}), {literal(pattern)})::TIMESTAMP"
     else:
         parsed = f"standard_time({cell})"
-        start = f"(SELECT {cell} FROM {table} AS raw LIMIT 2000) AS raw"
+        start = f"(FROM {table} LIMIT 2000) AS raw"
         if row(db, f"SELECT bool_or({parsed} IS NULL AND NOT is_missing({cell})) FROM {start}")[0]:
             parsed = _spelled_time(db, table, cell, where)
     advice = "', which is not a known form of time. Give its pattern as log_format.time_format'"
-    place = literal(f"{where}: the column time")
-    return f"coalesce({parsed}, CASE WHEN NOT is_missing({cell}) THEN refuse({cell}, {place}, {advice}) END)"
+    refused = f"refuse({cell}, {place(where, 'time')}, {advice})"
+    return f"coalesce({parsed}, CASE WHEN NOT is_missing({cell}) THEN {refused} END)"
 
 
 def _spelled_time(db: Database, table: str, cell: str, where: object) -> str:
@@ -96,3 +100,14 @@ def _spelled_time(db: Database, table: str, cell: str, where: object) -> str:
             str(where),
         )
     return by_day if days >= months else by_month
+
+
+def place(where: object, column: str) -> str:
+    """SQL for the words that say where a refused cell is."""
+    return literal(f"{where}: the column {column}")
+
+
+def seconds_sql(cell: str, unit: str, where: object) -> str:
+    """SQL for a dwell in seconds. A negative one, which some trackers write for none, is unknown."""
+    scale = 1000 if unit == "ms" else 1
+    return f"nullif(greatest(as_number({cell}, {place(where, 'dwell')}) / {scale}, -1e-9), -1e-9)"

@@ -4,7 +4,7 @@ It starts a search of its own, under a new key. The browser's events still carry
 to the latest of these searches that had shown its document by the time of the click.
 """
 
-from esltr.logs.database import Database, Table, count, stored
+from esltr.logs.database import Database, Table, count, stored, with_keys
 
 
 def split_changed(db: Database, pages: Table, events: Table) -> tuple[Table, Table]:
@@ -19,7 +19,7 @@ def split_changed(db: Database, pages: Table, events: Table) -> tuple[Table, Tab
         ASOF LEFT JOIN (SELECT search AS changed, since FROM {changes})
             ON search = changed AND time >= since""",
     )
-    return _with_keys(pages, versions), _with_keys(events, stored(db, _keys_of(events, versions)))
+    return with_keys(pages, versions), with_keys(events, stored(db, _keys_of(events, versions)))
 
 
 def _changes(pages: Table) -> str:
@@ -46,8 +46,3 @@ def _keys_of(events: Table, versions: Table) -> str:
         SELECT line, coalesce(arg_max(key, time) FILTER (time <= clicked), arg_min(key, time)) AS key
         FROM visits JOIN (SELECT search, key, time, unnest(hits) AS doc FROM {versions}) USING (search, doc)
         GROUP BY line"""
-
-
-def _with_keys(lines: Table, keys: Table) -> Table:
-    return f"""(SELECT * EXCLUDE (key) REPLACE (coalesce(key, search) AS search)
-        FROM {lines} LEFT JOIN (SELECT line, key FROM {keys}) USING (line))"""

@@ -49,11 +49,11 @@ def cleaned(log: SearchLog, searches: Table, max_session_searches: int | None) -
 
     `row` numbers the searches from 0. `removed` names the rule that leaves a search out, and is null for one
     that counts. `robot` says whether that rule is about robots. What is removed goes into the log's ledger.
-    Without `max_session_searches`, only rehearsals are removed.
+    Without `max_session_searches`, copies and robots stay.
     """
     numbered = kept = f"(SELECT rowid AS row, * FROM {searches})"
     removals = []
-    for rule in _rules(log.db, max_session_searches):
+    for rule in _rules(log, max_session_searches):
         rows = stored(log.db, rule.select(kept))
         if removed := count(log.db, rows):
             log.remove(rule.name, "searches", removed)
@@ -65,16 +65,23 @@ def cleaned(log: SearchLog, searches: Table, max_session_searches: int | None) -
         FROM {numbered} LEFT JOIN ({" UNION ALL ".join(removals)}) USING (row))"""
 
 
-def _rules(db: Database, most: int | None) -> list[Rule]:
+def _rules(log: SearchLog, most: int | None) -> list[Rule]:
+    db = log.db
+
     def sessions_with(sign: Callable[[Table], str], searches: Table) -> str:
         signs = stored(db, sign(searches))
         return robots.whole_sessions(searches, signs) if count(db, signs) else f"FROM {signs}"
 
-    rehearsals = Rule("rehearsals", _rehearsals)
+    always = [
+        Rule(
+            "days outside since and until", lambda kept: f"SELECT row FROM {kept} WHERE {log.on_other_days}"
+        ),
+        Rule("rehearsals", _rehearsals),
+    ]
     if not most:
-        return [rehearsals]
+        return always
     return [
-        rehearsals,
+        *always,
         Rule("repeated events", partial(_copies, db)),
         Rule(f"sessions of more than {most} searches", partial(robots.long_sessions, most=most), True),
         Rule("sessions that click faster than a person", partial(sessions_with, robots.instant_clicks), True),

@@ -103,6 +103,12 @@ def stored_in_parts(db: Database, source: Table, key: str, select: Callable[[Tab
     return table
 
 
+def with_keys(lines: Table, keys: Table) -> Table:
+    """The lines, with the `key` that `keys` has for their `line`, if any, in place of their `search`."""
+    return f"""(SELECT * EXCLUDE (key) REPLACE (coalesce(key, search) AS search)
+        FROM {lines} LEFT JOIN (SELECT line, key FROM {keys}) USING (line))"""
+
+
 def drop(db: Database, *tables: Table) -> None:
     """Free the memory of tables that are no longer needed."""
     for table in tables:

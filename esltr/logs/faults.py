@@ -10,7 +10,7 @@ import orjson
 
 from esltr.core.errors import InputError
 from esltr.logs.database import cause_of
-from esltr.logs.lines import check_json_lines, check_line_ends, check_rows, lines_of
+from esltr.logs.lines import check_json_lines, check_rows, lines_of
 from esltr.logs.sources import Source
 
 _LISTS = {"hits", "clicks", "dwell", "teams", "query_response_hit_ids"}
@@ -55,7 +55,6 @@ def _find_value(sources: Mapping[Path, Source], cause: str, message: str, value:
 def _check(file: Path, source: Source, cause: str) -> None:
     if source.kind == "csv":
         check_rows(file, source.separator, source.skip, len(source.names))
-        check_line_ends(file)
         return
     lists = _LISTS | {key for row in source.sample for key, value in row.items() if isinstance(value, list)}
     check_json_lines(file, sorted(lists) if "Expected ARRAY" in cause else ())

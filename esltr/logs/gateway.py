@@ -1,4 +1,4 @@
-"""The gateway's log: a line for each page served, each click and each check-in."""
+"""The gateway's log: a line for each page served, each click, each check-in and each conversion."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,8 +23,9 @@ _KEYS = {
     "time": "TIMESTAMP",
     "from": "INTEGER",
     "seconds": "DOUBLE",
+    "value": "DOUBLE",
     "count": "BIGINT",
-    **dict.fromkeys(("type", "search", "query", "doc", "reason"), "VARCHAR"),
+    **dict.fromkeys(("type", "search", "query", "doc", "order", "reason"), "VARCHAR"),
     **dict.fromkeys(("params", *_OF_AN_EXPERIMENT), "JSON"),
     **{name: COLUMNS[name] for name in _OF_A_PAGE},
 }
@@ -35,25 +36,31 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     db = log.db
     db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
     lines = stored(db, _lines(log, files))
-    newest, torn = row(db, f"SELECT max(esltr), count(*) FILTER (type IS NULL) FROM {lines}")
+    newest, torn = row(db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
     _read_experiments(log, lines)
+    log.conversions.append(f"""(
+        SELECT text ->> 0 AS type, search, session, time, text ->> 1 AS doc, number AS value,
+            text ->> 2 AS "order"
+        FROM {lines} WHERE kind = 'conversion')""")
     searches, events = join_pages(
         log,
-        f"(SELECT rowid AS line, text AS query, * FROM {lines} WHERE type = 'search')",
-        f"""(SELECT rowid AS line, esltr, search, type, time, text AS doc, number FROM {lines}
-            WHERE type IN ('click', 'checkin'))""",
+        f"(SELECT rowid AS line, text AS query, * FROM {lines} WHERE kind = 'search')",
+        f"""(SELECT rowid AS line, esltr, search, kind AS type, time, text AS doc, number FROM {lines}
+            WHERE kind IN ('click', 'checkin'))""",
     )
     clicks = _clicks(log, searches, events, simulated_sql(files))
     db.execute("RESET preserve_insertion_order")
-    cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name != "line"}
-    return select_searches(f"(FROM {searches} LEFT JOIN {clicks} USING (search))", where, **cells)
+    cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name not in ("id", "line")}
+    return select_searches(
+        f"(FROM {searches} LEFT JOIN {clicks} USING (search))", where, id="raw.search", **cells
+    )
 
 
 def _lines(log: SearchLog, files: Sequence[Path]) -> str:
-    """A SELECT of all lines. The `type` of a torn one is null.
+    """A SELECT of all lines. The `kind` of a torn one is null.
 
     A column takes memory even where it is null, so the types of line share `text` and `number`. With `shape`,
     reloads are found without reading their lists again.
@@ -61,21 +68,25 @@ def _lines(log: SearchLog, files: Sequence[Path]) -> str:
     described = ", ".join(f"'{key}', {identifier(key)}" for key in ("experiment", "time", *_OF_AN_EXPERIMENT))
     params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
     return f"""
-        SELECT esltr, time, hash(search) AS search, coalesce("from", 0) AS "from", {params} AS params,
+        SELECT esltr, time, if(search IS NULL, NULL, hash(search)) AS search, coalesce("from", 0) AS "from",
+            {params} AS params,
             {", ".join(map(identifier, _OF_A_PAGE))}, hash(hits, teams, fallback IS NULL) AS shape,
-            CASE WHEN type IN ('experiment', 'bypass') OR search IS NOT NULL
-                AND if(type = 'search', hits IS NOT NULL, type IN ('click', 'checkin')) THEN type
-                END::ENUM('experiment', 'bypass', 'search', 'click', 'checkin') AS type,
+            CASE WHEN type IN ('experiment', 'bypass') THEN type
+                WHEN type = 'search' THEN if(search IS NOT NULL AND hits IS NOT NULL, type, NULL)
+                WHEN type IN ('click', 'checkin') THEN if(search IS NOT NULL, type, NULL)
+                WHEN type IS NOT NULL AND doc IS NOT NULL THEN 'conversion'
+                END::ENUM('experiment', 'bypass', 'search', 'click', 'checkin', 'conversion') AS kind,
             CASE type WHEN 'search' THEN query WHEN 'bypass' THEN reason
-                WHEN 'experiment' THEN json_object({described})::VARCHAR ELSE doc END AS text,
-            coalesce(seconds, count) AS number
+                WHEN 'experiment' THEN json_object({described})::VARCHAR
+                ELSE if(kind = 'conversion', json_array(type, doc, "order")::VARCHAR, doc) END AS text,
+            coalesce(seconds, count, value) AS number
         FROM {scan_json(files, _KEYS, log.scratch, lenient=True)}"""
 
 
 def _read_experiments(log: SearchLog, lines: Table) -> None:
     """Add the experiments, their periods and the searches that bypassed them to the log."""
     latest: dict[str, Json] = {}
-    described = f"SELECT text FROM {lines} WHERE type = 'experiment' ORDER BY time, text"
+    described = f"SELECT text FROM {lines} WHERE kind = 'experiment' ORDER BY time, text"
     for (text,) in log.db.execute(described).fetchall():
         line = orjson.loads(text)
         before = latest.get(line["experiment"])
@@ -85,7 +96,7 @@ def _read_experiments(log: SearchLog, lines: Table) -> None:
             log.periods.append(line)
         latest[line["experiment"]] = line
     bypasses = f"""SELECT experiment, text, coalesce(sum(number), 0)::BIGINT
-        FROM (SELECT DISTINCT time, experiment, text, number FROM {lines} WHERE type = 'bypass')
+        FROM (SELECT DISTINCT time, experiment, text, number FROM {lines} WHERE kind = 'bypass')
         GROUP BY ALL ORDER BY ALL"""
     log.bypasses += [Bypass(*each) for each in log.db.execute(bypasses).fetchall()]
 

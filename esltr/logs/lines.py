@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+import re
 import zlib
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from io import BufferedReader, TextIOWrapper
 from itertools import islice
 from pathlib import Path
+from tempfile import mkstemp
 
 import orjson
 
@@ -17,6 +19,8 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 
 MAX_LINE_BYTES = 2 * 2**20
+
+_SPACES = re.compile(rb"\n[ \t]+\r?(?:\n|\Z)")
 
 
 @contextmanager
@@ -43,12 +47,31 @@ def lines_of(path: Path) -> Iterator[str]:
             yield line
 
 
-def check_line_lengths(path: Path) -> None:
-    """DuckDB's CSV reader would hold all of an endless line in memory, and may then pass over it."""
+def readable(path: Path, scratch: Path, table: bool = False, torn: bool = False) -> Path:
+    """The file, or a copy without what stops DuckDB: a byte-order mark, or a `table`'s mixed line ends.
+
+    The file is read through once, since DuckDB checks no gzip checksum, and holds all of an endless line in
+    memory. In a file that may be `torn`, such a line is for the reader to skip.
+    """
+    size, ends, tidy = MAX_LINE_BYTES // 2, set[str](), True
     with opened(path) as file:
-        size = MAX_LINE_BYTES // 2
-        if any(len(block) == size and b"\n" not in block for block in iter(lambda: file.read(size), b"")):
-            deque(lines_of(path), 0)
+        marked = file.tell() > 0
+        while block := file.read(size):
+            if len(block) == size and b"\n" not in block and not torn:
+                deque(lines_of(path), 0)
+                torn = True  # every line is within the limit
+            if table:
+                block += file.readline(size)
+                windows = block.count(b"\r\n") if b"\r" in block else 0
+                unix = block.count(b"\n") > windows if windows else b"\n" in block
+                ends |= {end for end, found in (("\r\n", windows), ("\n", unix)) if found}
+                tidy = tidy and not _SPACES.search(b"\n" + block)
+    if (tidy and len(ends) < 2) if table else not marked:
+        return path
+    handle, copy = mkstemp(dir=scratch)
+    with open(handle, "wb") as written, opened(path) as file:  # noqa: PTH123
+        written.writelines(line.rstrip(b"\r\n") * (not line.isspace()) + b"\n" for line in file)
+    return Path(copy)
 
 
 def object_in(line: str | bytes) -> Json | None:
@@ -75,9 +98,7 @@ def check_rows(path: Path, separator: str, skip: int, width: int) -> None:
     rows, line = csv.reader(islice(lines_of(path), skip, None), delimiter=separator, strict=True), skip + 1
     try:
         for cells in rows:
-            if len(cells) == 1 < width and cells[0].isspace():
-                raise InputError("this line has only spaces. Delete them", path, line)
-            if any(cells[width:]) or 0 < len(cells) < width:
+            if any(cells[width:]) or (len(cells) < width and "".join(cells).strip()):
                 raise InputError(
                     f"this row has {len(cells)} cells, and the header has {width}. A cell with "
                     f"{separator!r} in it needs double quotes", path, line,
@@ -86,11 +107,3 @@ def check_rows(path: Path, separator: str, skip: int, width: int) -> None:
     except csv.Error:
         advice = 'Put a cell that has quotes in quotes, and double its own: "a ""b"" c"'
         raise InputError(f"a quote in this row does not end with its cell. {advice}", path, line) from None
-
-
-def check_line_ends(path: Path) -> None:
-    first = None
-    for number, line in enumerate(lines_of(path), 1):
-        end = line[len(line.rstrip("\r\n")) :]
-        if end and end != (first := first or end):
-            raise InputError("the file mixes Windows and Unix line ends. Save it with one kind", path, number)

@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING
 
 from esltr.core.errors import InputError
 from esltr.core.progress import task
-from esltr.core.settings.labels import LogFormat
+from esltr.core.settings.labels import Days, LogFormat
 from esltr.logs import tabular, ubi
 from esltr.logs.cells import MACROS
+from esltr.logs.conversions import with_conversions
 from esltr.logs.database import database
+from esltr.logs.events import select_events
 from esltr.logs.faults import located
 from esltr.logs.gateway import read_gateway
-from esltr.logs.lines import check_json_lines
-from esltr.logs.searchlog import REHEARSAL, Params, SearchLog, select_searches
+from esltr.logs.joining import join_records
+from esltr.logs.kinds import GATEWAY, RESULTS, SEARCHES, STREAM, UBI, kinds_of, sources_of
+from esltr.logs.records import stored_records
+from esltr.logs.searchlog import REHEARSAL, Params, Rebuild, SearchLog, select_searches
 from esltr.logs.simulations import simulated_sql
-from esltr.logs.sources import Source, find_files, inspect
+from esltr.logs.sources import Source, find_files
 
 if TYPE_CHECKING:
     from esltr.cluster.client import Cluster
@@ -34,6 +38,8 @@ def open_log(
     root: Path = Path(),
     cluster: Cluster | None = None,
     near: Path | None = None,
+    days: Days | None = None,
+    rebuild: Rebuild | None = None,
 ) -> Iterator[SearchLog]:
     """The searches of these files, folders and globs under `root`, or of `ubi:` on the cluster.
 
@@ -48,14 +54,14 @@ def open_log(
     files = log_files(logs, root)
     with database(near) as (db, scratch):
         db.execute(MACROS)
-        log = SearchLog(db, scratch, format, params)
+        log = SearchLog(db, scratch, format, params, days or Days(), rebuild)
         files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
-        shapes = {file: inspect(file, lambda row: bool(_layout(row, log.format))) for file in files}
-        sources = {file: source for file, source in shapes.items() if source}
+        sources = sources_of(files, format)
         with located({file: source for file, source in sources.items() if source.kind != "gateway"}):
             with task("Reading the log"):
                 selects = list(_read(log, sources)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
-            db.execute(f"CREATE VIEW searches AS {' UNION ALL '.join(selects)}")
+                searches = with_conversions(log, f"({' UNION ALL '.join(selects)})")
+            db.execute(f"CREATE VIEW searches AS FROM {searches}")
             yield log
 
 
@@ -76,38 +82,32 @@ def check_not_logs(outputs: Iterable[str | PathLike[str]], logs: Logs, root: Pat
 
 
 def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
-    """A SELECT for each kind of file. Events of one search may lie in different files of their kind."""
-    alike: dict[str | Source, list[Path]] = defaultdict(list)
-    for file, source in sources.items():
-        kind = "gateway" if source.kind == "gateway" else "ubi" if ubi.is_ubi(source) else source
-        alike[source if kind == "ubi" and _layout(source, log.format) else kind].append(file)
-    for kind, files in alike.items():
-        where = str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
-        if kind == "gateway":
-            select = read_gateway(log, files, where)
-        elif isinstance(kind, str):
-            select = ubi.read_ubi(log, [sources[file] for file in files], files, where)
-        elif _layout(kind, log.format) == "searches":
-            select = tabular.read_searches(log, kind, files, where)
-        elif _layout(kind, log.format) == "results":
-            select = tabular.read_results(log, kind, files, where)
+    """A SELECT for each kind of file. The parts of one search may lie in different files."""
+    alike: dict[tuple[str, Source | None], list[Path]] = defaultdict(list)
+    for file, kind in kinds_of(sources, log.format).items():
+        alike[kind, None if kind in (GATEWAY, UBI) else sources[file]].append(file)
+    events, joined = [], []
+    for (kind, source), files in alike.items():
+        where = _named(files)
+        if kind == GATEWAY:
+            yield _marked(read_gateway(log, files, where), files)
+        elif source and kind in (SEARCHES, RESULTS):
+            read = tabular.read_results if kind == RESULTS else tabular.read_searches
+            yield _marked(read(log, source, files, where), files)
+        elif source:
+            events.append(select_events(log, source, files, where, None if kind == STREAM else kind))
+            joined += files
         else:
-            if kind.kind == "json":
-                check_json_lines(files[0])
-            raise InputError(
-                "a click log needs the columns `query` and `hits`, or `query`, `doc`, `rank` and `clicked`. "
-                f"This has {', '.join(kind.names)[:300]}. Give its own names in log_format.columns",
-                where,
-            )
-        marked = f"if({simulated_sql(files)}, '{REHEARSAL}simulation', source)"
-        yield f"SELECT * REPLACE ({marked} AS source) FROM ({select})"
+            events.append(ubi.select_ubi(log, [sources[file] for file in files], files, where))
+            joined += files
+    if events:
+        yield _marked(join_records(log, stored_records(log, events), str(joined[0])), joined)
 
 
-def _layout(source: Source, format: LogFormat) -> str | None:
-    if not tabular.own_name(source, format, "query"):
-        return None
-    if tabular.own_name(source, format, "doc") and tabular.own_name(source, format, "rank"):
-        return "results"
-    if tabular.own_name(source, format, "hits"):
-        return "searches"
-    return "results" if tabular.own_name(source, format, "doc") else None
+def _named(files: Sequence[Path]) -> str:
+    return str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
+
+
+def _marked(select: str, files: Sequence[Path]) -> str:
+    source = f"if({simulated_sql(files)}, '{REHEARSAL}simulation', source)"
+    return f"SELECT * REPLACE ({source} AS source) FROM ({select})"

@@ -7,6 +7,7 @@ takes a fraction of the time of grouping rows. Only the searches that have sever
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from esltr.logs.database import Table, row, stored, stored_in_parts
 from esltr.logs.searchlog import SearchLog, event
@@ -14,10 +15,12 @@ from esltr.logs.searchlog import SearchLog, event
 ROWS_A_BATCH = 200_000
 _NEVER = np.iinfo(np.int64).max
 
-_RUN = """key UBIGINT, query VARCHAR, session VARCHAR, source VARCHAR, "group" VARCHAR, params VARCHAR,
-    named BOOLEAN, time TIMESTAMP, line BIGINT, ranks FLOAT[], hits VARCHAR[], teams VARCHAR[],
-    chosen STRUCT(time TIMESTAMP, rank FLOAT, doc VARCHAR, dwell DOUBLE)[]"""
-_OF_A_SEARCH = ("key", "query", "session", "source", "group", "params", "named")
+_RUN = """key UBIGINT, id UBIGINT, query VARCHAR, session VARCHAR, source VARCHAR, "group" VARCHAR,
+    params VARCHAR, named BOOLEAN, time TIMESTAMP, line BIGINT, ranks FLOAT[], hits VARCHAR[],
+    teams VARCHAR[],
+    chosen STRUCT(time TIMESTAMP, rank FLOAT, doc VARCHAR, dwell DOUBLE, clicked BOOLEAN,
+        converted STRUCT(type VARCHAR, value DOUBLE)[])[]"""
+_OF_A_SEARCH = ("key", "id", "query", "session", "source", "group", "params", "named")
 
 
 def gather(log: SearchLog, results: Table) -> Table:
@@ -29,7 +32,9 @@ def gather(log: SearchLog, results: Table) -> Table:
     split = stored(db, f"SELECT key FROM {runs} GROUP BY key HAVING count(*) > 1")
     merged = stored_in_parts(db, f"(FROM {runs} SEMI JOIN {split} USING (key))", "key", _merged)
     log.remove("repeated events", "rows", row(db, f"SELECT sum(rows - len(hits)) FROM {merged}")[0])
-    return f"""(SELECT *, [{event("'click'", "c.doc", "c.dwell")} FOR c IN list_sort(chosen)] AS events
+    clicks = f"""[{event("'click'", "c.doc", "c.dwell")} FOR c IN list_sort(chosen) IF c.clicked]"""
+    conversions = f"flatten([[{event('e.type', 'c.doc', 'e.value')} FOR e IN c.converted] FOR c IN chosen])"
+    return f"""(SELECT *, list_concat({clicks}, {conversions}) AS events
         FROM (FROM {runs} ANTI JOIN {split} USING (key) UNION ALL BY NAME FROM {merged}))"""
 
 
@@ -37,7 +42,7 @@ def _stored_runs(log: SearchLog, results: Table) -> Table:
     """A run has the query of its first row. Runs of one id and other queries are other searches."""
     runs = stored(log.db, f"SELECT unnest(NULL::STRUCT({_RUN})) LIMIT 0")
     writer, lines = log.db.cursor(), 0
-    keyed = f"""SELECT * EXCLUDE (search), search IS NOT NULL AS named,
+    keyed = f"""SELECT * EXCLUDE (search), search IS NOT NULL AS named, if(named, hash(search), NULL) AS id,
         hash(session, if(named, hash(search), hash(query, time))) AS key FROM {results}"""
     for batch in log.db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
         unplaced = batch["doc"].null_count or batch["rank"].null_count
@@ -56,7 +61,8 @@ def _merged(runs: Table) -> str:
         SELECT * EXCLUDE (shown, drafted), [r[1] FOR r IN shown] AS ranks, [r[2] FOR r IN shown] AS hits,
             CASE WHEN drafted THEN [r[3] FOR r IN shown] END AS teams
         FROM (
-            SELECT any_value(query) AS query, any_value(session) AS session, min(source) AS source,
+            SELECT min(id) AS id, any_value(query) AS query,
+                any_value(session) AS session, min(source) AS source,
                 min("group") AS "group", min(params) AS params, min(time) AS time, min(line) AS line,
                 sum(len(hits)) AS rows, list_distinct(flatten(list(chosen))) AS chosen,
                 count(teams) > 0 AS drafted,
@@ -84,14 +90,20 @@ def _numbered(runs: Table) -> str:
         FROM marked UNION ALL SELECT *, 0 FROM {runs} ANTI JOIN again USING (key)"""
 
 
+def run_starts(key: NDArray[np.uint64], rank: NDArray[np.float32]) -> NDArray[np.int64]:
+    """The rows at which the key changes, or the rank does not rise."""
+    return np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (rank[1:] <= rank[:-1])))
+
+
 def _runs(rows: pa.RecordBatch, line: int) -> pa.RecordBatch:
-    key, rank = rows["key"].to_numpy(), rows["rank"].to_numpy()
-    starts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (rank[1:] <= rank[:-1])))
+    starts = run_starts(rows["key"].to_numpy(), rows["rank"].to_numpy())
     offsets = np.append(starts, len(rows)).astype(np.int32)
     time = np.minimum.reduceat(rows["time"].cast(pa.int64()).fill_null(_NEVER).to_numpy(), starts)
     drafted = np.logical_or.reduceat(rows["team"].is_valid().to_numpy(zero_copy_only=False), starts)
-    clicks = np.flatnonzero(rows["clicked"].to_numpy(zero_copy_only=False))
-    chosen = rows.select(["time", "rank", "doc", "dwell"]).take(clicks).to_struct_array()
+    clicks = np.flatnonzero(pc.or_(rows["clicked"], rows["converted"].is_valid()))
+    chosen = (
+        rows.select(["time", "rank", "doc", "dwell", "clicked", "converted"]).take(clicks).to_struct_array()
+    )
     return pa.record_batch(
         {
             **{name: rows[name].take(starts) for name in _OF_A_SEARCH},

@@ -1,11 +1,11 @@
 """The search log: the one table that every click format is read into."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from esltr.core.files import Json, to_json
-from esltr.core.settings.labels import LogFormat
+from esltr.core.settings.labels import Days, LogFormat
 from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored
 
 MAX_HITS = 10_000
@@ -19,6 +19,7 @@ REHEARSAL = "esltr-"
 """A search whose `source` starts with this was made by esltr's simulator or its /ui page."""
 
 COLUMNS = {
+    "id": "UBIGINT",  # a hash of the log's own id for the search, or else of what it did
     "query": "VARCHAR",  # as typed
     "hits": "VARCHAR[]",  # in the order shown; null at the ranks of a page that the searcher skipped
     "events": f"{EVENT}[]",  # the clicks in the order made, then the conversions; never null
@@ -38,6 +39,8 @@ COLUMNS = {
 }
 
 type Params = Mapping[str, object]
+type Rebuild = Callable[[Sequence[tuple[str, str]], int], Sequence[Sequence[str]]]
+"""Gives the site's first so many hits for each query and its `params`."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,12 @@ class SearchLog:
     scratch: Path
     format: LogFormat
     params: Params
+    days: Days = field(default_factory=Days)
+    rebuild: Rebuild | None = None
+    rebuilt: int = 0
+    """How many searches have a page from `rebuild`, since the log has only their clicks."""
+    conversions: list[Table] = field(default_factory=list)
+    """The conversions that `logs/conversions.py` has yet to credit to a search."""
     removed: list[Removal] = field(default_factory=list)
     """What the readers left out, by rule."""
     experiments: list[Json] = field(default_factory=list)
@@ -92,13 +101,19 @@ class SearchLog:
 
     def add_orphans(self, select: str) -> None:
         """Keep and count the clicks whose search is not in the log."""
-        self.orphans.append(table := stored(self.db, select))
+        self.orphans.append(table := stored(self.db, f"FROM ({select}) WHERE NOT {self.on_other_days}"))
         self.remove("orphan clicks", "clicks", row(self.db, f"SELECT sum(clicks) FROM {table}")[0])
 
     def release(self, kept: Table) -> None:
         """Free the memory of every table but this one and the orphans. `searches` cannot be read again."""
         tables = self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall()
         drop(self.db, *(table for (table,) in tables if table not in (kept, *self.orphans)))
+
+    @property
+    def on_other_days(self) -> str:
+        """SQL for whether a row's `time` is outside the days that count. An unknown time is not."""
+        since, until = (literal(day) if day else "NULL" for day in (self.days.since, self.days.until))
+        return f"((time::DATE < {since}::DATE OR time::DATE > {until}::DATE) IS true)"
 
     @property
     def ledger(self) -> list[Removal]:
@@ -148,8 +163,13 @@ def select_searches(rows: Table, where: object, /, **given: str) -> str:
         for column, name in (("hits", "hits"), ("events", "clicks"))
     }
     searches = checked(f"(SELECT {', '.join(columns)} FROM {rows} AS raw)", where, limits)
-    ranked = "[struct_insert(event, rank := list_position(hits, event.doc)) FOR event IN events]"
-    return f"SELECT * REPLACE ({ranked} AS events) FROM {searches}"
+    id = "coalesce(id, hash(session, time, query, events))"
+    return f"SELECT * REPLACE ({id} AS id, {ranked('events')} AS events) FROM {searches}"
+
+
+def ranked(events: str) -> str:
+    """SQL for these events of a search, each with its `rank`."""
+    return f"[struct_insert(event, rank := list_position(hits, event.doc)) FOR event IN {events}]"
 
 
 def checked(searches: Table, where: object, faults: Mapping[str, str]) -> Table:

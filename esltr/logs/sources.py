@@ -3,20 +3,19 @@
 import csv
 import glob
 import re
-import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from tempfile import mkstemp
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from esltr.core.errors import InputError
 from esltr.logs.database import identifier, literal, literals
-from esltr.logs.lines import MAX_LINE_BYTES, check_line_lengths, lines_of, object_in, opened
+from esltr.logs.lines import MAX_LINE_BYTES, lines_of, object_in, opened, readable
 
 SAMPLE_LINES = 200
 GATEWAY_START, GATEWAY_LINES = b'{"esltr":', 10
@@ -56,7 +55,6 @@ class Source:
     names: tuple[str, ...]
     separator: str = ""
     skip: int = 0
-    floats: tuple[str, ...] = ()
     sample: Sequence[Mapping[str, object]] = field(default=(), compare=False)
 
     def find(self, *spellings: str) -> str | None:
@@ -78,10 +76,9 @@ class Source:
         if self.kind == "json":
             return scan_json(files, columns, scratch)
         if self.kind == "parquet":
-            casts = [f"{self._cast(name, kind)} AS {identifier(name)}" for name, kind in columns.items()]
+            casts = [f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in columns.items()]
             return f"(SELECT {', '.join(casts)} FROM read_parquet({_paths(files)}, hive_partitioning=false))"
-        for file in files:
-            check_line_lengths(file)
+        files = [readable(file, scratch, table=True) for file in files]
         every = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(self.names)))
         cells = {name: f"c{self.names.index(name)}" for name in columns}
         chosen = ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
@@ -93,16 +90,12 @@ class Source:
             max_line_size={MAX_LINE_BYTES}, null_padding={pad}, parallel={not pad}, hive_partitioning=false)
             WHERE ({filled}) AND ({no_header}))"""
 
-    def _cast(self, name: str, kind: str) -> str:
-        """A data frame makes floats of a column of whole numbers that has a gap. 17.0 is still the id 17."""
-        cast = f"{identifier(name)}::{kind}"
-        return rf"regexp_replace({cast}, '\.0$', '')" if name in self.floats and kind == "VARCHAR" else cast
-
 
 def scan_json(files: Sequence[Path], columns: Mapping[str, str], scratch: Path, lenient: bool = False) -> str:
     """SQL for these keys of JSON Lines. If `lenient`, a broken line is a row of nulls."""
     types = ", ".join(f"{identifier(name)}: {literal(kind)}" for name, kind in columns.items())
-    return f"""read_json({_paths(_unmarked(file, scratch) for file in files)}, format='newline_delimited',
+    paths = _paths(readable(file, scratch, torn=lenient) for file in files)
+    return f"""read_json({paths}, format='newline_delimited',
         columns={{{types}}}, maximum_object_size={MAX_LINE_BYTES}, ignore_errors={lenient},
         hive_partitioning=false)"""
 
@@ -111,11 +104,13 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
     """The shape of a file, or None if it is empty. A table's header is its first row that `is_header`."""
     if path.suffix.lower() == ".parquet":
         try:
-            schema = pq.read_schema(path)
+            with pq.ParquetFile(path) as table:
+                rows = [
+                    row for batch in islice(table.iter_batches(SAMPLE_LINES), 1) for row in _rows_of(batch)
+                ]
+                return Source("parquet", tuple(table.schema_arrow.names), sample=rows)
         except pa.ArrowInvalid:
             raise InputError("this is not a whole Parquet file", path) from None
-        floats = [column.name for column in schema if pa.types.is_floating(column.type)]
-        return Source("parquet", tuple(schema.names), floats=tuple(floats))
     if _is_the_gateway_s(path):
         return Source("gateway", ())
     lines = list(islice(lines_of(path), SAMPLE_LINES))
@@ -129,12 +124,24 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
         if lines[1:] and lines[0].endswith("\r"):
             raise InputError("the lines end in a carriage return alone. JSON Lines needs line feeds", path)
         return Source("json", tuple(sorted({key for record in sample for key in record})), sample=sample)
-    rows = [
+    headers = [
         Source("csv", tuple(next(csv.reader([line[:100_000]], delimiter=separator), ())), separator, number)
         for number, line in enumerate(lines, 1)
         for separator in ",\t;|"
     ]
-    return next(filter(is_header, rows), max(rows[:40], key=lambda row: len(row.names)))
+    found = next(filter(is_header, headers), max(headers[:40], key=lambda row: len(row.names)))
+    cells = csv.reader((line[:100_000] for line in lines[found.skip :]), delimiter=found.separator)
+    with suppress(csv.Error):  # the scan tells of such faults, with their line
+        return replace(found, sample=[dict(zip(found.names, row, strict=False)) for row in cells])
+    return found
+
+
+def _rows_of(batch: pa.RecordBatch) -> list[dict[str, object]]:
+    """Without the times, which Python cannot hold to the nanosecond."""
+    rows: list[dict[str, object]] = batch.select(
+        [at for at, column in enumerate(batch.schema) if not pa.types.is_temporal(column.type)]
+    ).to_pylist()
+    return rows
 
 
 def _is_the_gateway_s(path: Path) -> bool:
@@ -150,14 +157,3 @@ def _is_the_gateway_s(path: Path) -> bool:
 
 def _paths(files: Iterable[Path]) -> str:
     return literals(glob.escape(str(file.resolve())) for file in files)
-
-
-def _unmarked(path: Path, scratch: Path) -> Path:
-    """DuckDB's JSON reader stops at a byte-order mark, so it gets a copy without one."""
-    with opened(path) as file:
-        if file.tell() == 0:
-            return path
-        handle, copy = mkstemp(".jsonl", dir=scratch)
-        with open(handle, "wb") as written:  # noqa: PTH123
-            shutil.copyfileobj(file, written)
-    return Path(copy)

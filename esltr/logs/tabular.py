@@ -1,33 +1,21 @@
 """Logs that are one table: a row for each search, or a row for each result shown."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from esltr.core.errors import InputError
 from esltr.core.progress import note
-from esltr.core.settings.labels import Column, LogFormat
-from esltr.logs.cells import time_sql
-from esltr.logs.database import count, identifier, literal, row
+from esltr.core.settings.labels import Column
+from esltr.logs.cells import place, seconds_sql, time_sql
+from esltr.logs.conversion_cells import CONVERSION_COLUMNS, conversions_in, conversions_of_result
+from esltr.logs.database import count, identifier, row
+from esltr.logs.names import own_name
+from esltr.logs.rebuilding import with_rebuilt_pages
 from esltr.logs.runs import gather
 from esltr.logs.searchlog import SearchLog, checked, event, select_searches
 from esltr.logs.sources import Source
 
-SPELLINGS: dict[Column, tuple[str, ...]] = {
-    "query": ("query", "query_text", "keywords", "user_query", "search_query", "search_term"),
-    "hits": ("hits",),
-    "clicks": ("clicks",),
-    "teams": ("teams",),
-    "dwell": ("dwell", "dwell_time", "dwell_seconds"),
-    "session": ("session", "session_id", "sess_id"),
-    "time": ("time", "timestamp", "datetime", "date"),
-    "group": ("group",),
-    "source": ("source",),
-    "search": ("search", "search_id"),
-    "doc": ("doc", "doc_id", "document", "document_id", "product_id", "item_id"),
-    "rank": ("rank", "position"),
-    "clicked": ("clicked", "click", "is_clicked", "clicks"),
-    "team": ("team",),
-}
 _SHARED: tuple[Column, ...] = ("query", "dwell", "session", "time", "group", "source")
 _LISTS = ("hits", "clicks", "dwell", "teams")
 _FAULTS = {
@@ -39,11 +27,6 @@ _FAULTS = {
 }
 
 
-def own_name(source: Source, format: LogFormat, column: Column) -> str | None:
-    mapped = format.columns.get(column)
-    return source.find(mapped) if mapped else source.find(*SPELLINGS[column])
-
-
 def read_searches(log: SearchLog, source: Source, files: Sequence[Path], where: str) -> str:
     """A SELECT of the searches in files with a row for each."""
     hits = own_name(source, log.format, "hits") or ""
@@ -52,18 +35,29 @@ def read_searches(log: SearchLog, source: Source, files: Sequence[Path], where: 
             raise InputError(f"`{hits}` should be a list of document ids, not of objects", where)
     if source.kind != "json":
         _require(log, source, where, "clicks")
-    scan, cells = _scan(log, source, files, where, (*_SHARED, "hits", "clicks", "teams"), _LISTS)
+    wanted: tuple[Column, ...] = (*_SHARED, "search", "hits", "clicks", "teams", "conversions")
+    scan, cells = _scan(log, source, files, where, wanted, _LISTS)
     if source.kind == "csv":
         for name in cells.keys() & _LISTS:
-            cells[name] = f"as_list({cells[name]}, {_place(where, name)})"
+            cells[name] = f"as_list({cells[name]}, {place(where, name)})"
         if "teams" in cells:
             cells["teams"] = f"nullif({cells['teams']}, [])"
+    if any(re.search(r"\d\.0\b", str(record.get(hits))) for record in source.sample):
+        cells |= {name: f"[without_point(doc) FOR doc IN {cells[name]}]" for name in ("hits", "clicks")}
     dwell = cells.get("dwell", "NULL::VARCHAR[]")
-    cells["dwell"] = f"list_transform({dwell}, lambda cell: {_seconds(log, 'cell', where)})"
+    cells["dwell"] = (
+        f"list_transform({dwell}, lambda cell: {seconds_sql('cell', log.format.dwell_unit, where)})"
+    )
     columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in cells.items())
     rows = checked(f"(SELECT {columns} FROM {scan} AS raw)", where, _FAULTS)
     clicks = f"""list_transform(clicks, lambda doc, place: {event("'click'", "doc", "dwell[place]")})"""
-    return select_searches(rows, where, events=clicks, **{name: f"raw.{identifier(name)}" for name in cells})
+    given = {name: f"raw.{identifier(name)}" for name in cells}
+    if "conversions" in given:
+        conversions = conversions_in("conversions", where)
+        clicks = f"if(conversions IS NULL, {clicks}, list_concat({clicks}, {conversions}))"
+    if "search" in given:
+        given["id"] = "if(search IS NULL, NULL, hash(search))"
+    return select_searches(rows, where, events=clicks, **given)
 
 
 def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: str) -> str:
@@ -71,22 +65,29 @@ def read_results(log: SearchLog, source: Source, files: Sequence[Path], where: s
     _require(log, source, where, "rank", "clicked")
     db = log.db
     wanted: tuple[Column, ...] = (*_SHARED, "search", "doc", "rank", "clicked", "team")
-    scan, cells = _scan(log, source, files, where, wanted, ())
-    cells["doc"] = f"as_id({cells['doc']}, {_place(where, 'doc')})"
-    cells["rank"] = f"as_number({cells['rank']}, {_place(where, 'rank')})::FLOAT"
-    cells["clicked"] = f"as_flag({cells['clicked']}, {_place(where, 'clicked')})"
-    cells["dwell"] = _seconds(log, cells.get("dwell", "NULL::VARCHAR"), where)
+    scan, cells = _scan(log, source, files, where, (*wanted, *CONVERSION_COLUMNS), ())
+    cells["converted"] = conversions_of_result(cells, where)
+    cells["doc"] = f"as_id({cells['doc']}, {place(where, 'doc')})"
+    cells["rank"] = f"as_number({cells['rank']}, {place(where, 'rank')})::FLOAT"
+    cells["clicked"] = f"as_flag({cells['clicked']}, {place(where, 'clicked')})"
+    cells["dwell"] = seconds_sql(cells.get("dwell", "NULL::VARCHAR"), log.format.dwell_unit, where)
     cells.setdefault("time", "NULL::TIMESTAMP")
-    chosen = [f"{cells.get(name, 'NULL::VARCHAR')} AS {identifier(name)}" for name in (*wanted, "params")]
+    chosen = [
+        f"{cells.get(name, 'NULL::VARCHAR')} AS {identifier(name)}"
+        for name in (*wanted, "params", "converted")
+    ]
     table = gather(log, f"(SELECT {', '.join(chosen)} FROM {scan} AS raw)")
     total, first = row(db, f"SELECT count(*), least(1, min(ranks[1])) FROM {table}")
-    if 2 * count(db, f"{table} WHERE ranks[-1] - {first} + 1 > len(ranks)") > total:
+    gaps = count(db, f"{table} WHERE ranks[-1] - {first} + 1 > len(ranks)")
+    if gaps and not count(db, f"{table} WHERE len(chosen) < len(hits)"):
+        table = with_rebuilt_pages(log, table, where)
+    elif 2 * gaps > total:
         raise InputError(
             "most searches have gaps in their ranks. The log needs a row for each result shown, clicked or "
             "not, and a `search` column that is the same on all the rows of one search",
             where,
         )
-    names = ("query", "hits", "events", "session", "source", "time", "group", "teams", "params", "line")
+    names = ("id", "query", "hits", "events", "session", "source", "time", "group", "teams", "params", "line")
     return select_searches(table, where, **{name: f"raw.{identifier(name)}" for name in names})
 
 
@@ -100,8 +101,8 @@ def _scan(
 ) -> tuple[str, dict[str, str]]:
     """SQL for the files as a table, and for each wanted column that they have."""
     names: dict[str, str | None] = {column: own_name(source, log.format, column) for column in wanted}
-    mapped = log.format.columns
-    params = {name: source.find(mapped.get(name, name)) for name in log.params}
+    mapped = {name: log.format.names_of(name) or (name,) for name in (*wanted, *log.params)}
+    params = {name: source.find(*mapped[name]) for name in log.params}
     for name, default in log.params.items():
         if not params[name] and default != "{{keywords}}":
             note(
@@ -109,12 +110,18 @@ def _scan(
                 f"If the log has another name for it, give that as log_format.columns.{name}"
             )
     if source.kind == "json":  # a key may first appear below the lines that were sampled
-        names |= {column: mapped.get(column, column) for column in wanted if not names[column]}
-        params = {name: own or mapped.get(name, name) for name, own in params.items()}
+        names |= {column: mapped[column][0] for column in wanted if not names[column]}
+        params = {name: own or mapped[name][0] for name, own in params.items()}
     else:
-        _require(log, source, where, *(column for column in wanted if column in log.format.columns))
+        _require(
+            log,
+            source,
+            where,
+            *(column for column in wanted if column in log.format.columns.keys() - CONVERSION_COLUMNS),
+        )
     types = {own: "VARCHAR[]" if name in lists else "VARCHAR" for name, own in names.items() if own}
     types |= {own: "VARCHAR" for own in params.values() if own}
+    types |= {own: "JSON" for own in [names.get("conversions")] if own and source.kind == "parquet"}
     scan = source.scan(files, types, log.scratch)
     cells = {name: f"raw.{identifier(own)}" for name, own in names.items() if own}
     cells["params"] = log.params_sql({n: f"raw.{identifier(own)}" for n, own in params.items() if own})
@@ -123,7 +130,7 @@ def _scan(
     if "time" in cells:
         cells["time"] = time_sql(log.db, scan, cells["time"], log.format.time_format, where)
     for name in cells.keys() & {"session", "search", "group", "team"}:
-        cells[name] = f"as_id({cells[name]}, {_place(where, name)})"
+        cells[name] = f"as_id({cells[name]}, {place(where, name)})"
     return scan, cells
 
 
@@ -131,17 +138,7 @@ def _require(log: SearchLog, source: Source, where: str, *columns: Column) -> No
     for column in columns:
         if not own_name(source, log.format, column):
             raise InputError(
-                f"there is no column `{log.format.columns.get(column, column)}`, only "
+                f"there is no column `{(*log.format.names_of(column), column)[0]}`, only "
                 f"{', '.join(source.names)}. Give the log's name for it as log_format.columns.{column}",
                 where,
             )
-
-
-def _seconds(log: SearchLog, cell: str, where: str) -> str:
-    """A negative dwell, which some trackers write for none, is unknown."""
-    scale = 1000 if log.format.dwell_unit == "ms" else 1
-    return f"nullif(greatest(as_number({cell}, {_place(where, 'dwell')}) / {scale}, -1e-9), -1e-9)"
-
-
-def _place(where: str, column: str) -> str:
-    return literal(f"{where}: the column {column}")

@@ -75,18 +75,6 @@ def test_the_quicker_steps_reach_the_textbook_s_fixed_point():
     assert quick.satisfaction == pytest.approx(slow.satisfaction, abs=1e-9)
 
 
-@pytest.mark.parametrize("gamma", [0.3, 0.9, 0.999])
-@pytest.mark.parametrize("weight", [1, 1e3, 1e6])
-def test_steps_that_overshoot_end_where_plain_ones_do(gamma, weight, monkeypatch):
-    random = np.random.default_rng(1)
-    pages = pages_of(random_searches(random, 60, pairs=30), np.ceil(weight * random.random(60)))
-    hasty = dbn.fit(pages, dbn.FLAT, dbn.FLAT, gamma, 1e-10)
-    monkeypatch.setattr(dbn, "OVERSHOOTING_STEPS", 0)
-    plain = dbn.fit(pages, dbn.FLAT, dbn.FLAT, gamma, 1e-10)
-    assert hasty.attractiveness == pytest.approx(plain.attractiveness, abs=1e-6)
-    assert hasty.satisfaction == pytest.approx(plain.satisfaction, abs=1e-6)
-
-
 def test_held_out_chances_are_those_of_enumeration():
     random, hits, gamma = np.random.default_rng(0), np.arange(4), 0.8
     fit = dbn.Fit(random.random(4), random.random(4), *np.zeros((3, 4)), 0)

@@ -24,7 +24,8 @@ AWKWARD = [
     "null",
 ]
 WITH_CLICKS = """(SELECT *, [e.doc FOR e IN events IF e.type = 'click'] AS clicks,
-    [e.value FOR e IN events IF e.type = 'click'] AS dwell FROM searches)"""
+    [e.value FOR e IN events IF e.type = 'click'] AS dwell,
+    [(e.type, e.doc, e.value) FOR e IN events IF e.type <> 'click'] AS conversions FROM searches)"""
 
 
 def searches(dwell=True):
@@ -104,7 +105,7 @@ def save(path, content):
     return path
 
 
-def read(logs, columns="query, hits, clicks", params=None, **format):
+def read(logs, columns="query, hits, clicks", params=None, /, **format):
     with open_log(logs if isinstance(logs, list) else [logs], LogFormat(**format), params) as log:
         return log.db.sql(f"SELECT {columns} FROM {WITH_CLICKS} ORDER BY line").fetchall()
 

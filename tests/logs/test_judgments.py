@@ -1,6 +1,7 @@
 """Judgments in and out."""
 
 import csv
+import json
 
 import ir_measures
 import pyarrow.parquet as pq
@@ -8,10 +9,13 @@ import pytest
 
 import esltr
 from esltr.core.errors import InputError
+from esltr.core.settings.labels import LogFormat
 from tests.logs import files
 from tests.logs.files import save
 
 FORMULAS = ["=1+1", "+49 30", "-x", "@home", "'=quoted", "\t=tab"]
+RATINGS = [{"docId": "007", "rating": "3.000"}, {"docId": "8", "rating": 1.5}]
+WORKBENCH = {"name": "Lamps", "judgmentRatings": [{"query": "lamp", "ratings": RATINGS}]}
 
 
 def graded(path, **options):
@@ -73,6 +77,12 @@ def test_formats_that_cannot_be_written(log, tmp_path):
         "query,docid,rating\rlamp,007,3\rlamp,8,1.5\r",
         "query,docid,rating\nlamp,007,3\nlamp,8,1.5\nnot yet rated\n",
         "\ufeff# qid:1: lamp*1\r\n\r\n3\tqid:1\t# 007\tLamp\r\n1.5 qid:1 1:0.5 2:7 #8\r\n",
+        "query,docid,rating\r\nlamp\u00a0,007,3\n  \nlamp,8.0,1.5\r\n",
+        "query,docid,Ann,Bo,Cy\nlamp,007,3,,3\nlamp,8,1,2,\nlamp,9,,,\n",
+        "3.0 qid:40 # 007 lamp\n1.5 qid:40 # 8 lamp\n",
+        "# qid:1: lamp\n3 qid:1 1:0.5 #docid = 007 inc = 1 prob = 0.2\n1.5 qid:1 1:0.1 #docid=8\n",
+        json.dumps(WORKBENCH, indent=2),
+        json.dumps({"hits": {"hits": [{"_source": WORKBENCH}]}}),
         "# qid:1: lamp\r3 qid:1 # 007\r1.5 qid:1 # 8\r",
         '{"query": "lamp", "doc": "007", "grade": 3}\n{"query": "lamp", "doc": 8, "grade": "1.5"}\n',
     ],
@@ -85,6 +95,9 @@ def test_judgments_as_people_save_them(text, tmp_path):
     ("text", "message"),
     [
         ("3 qid:1 # 7\n", "grades:1: the text of query 1 is not given. Add the line"),
+        ("3 qid:1 # 7 Rambo\n1 qid:1 # 8 Rocky\n", "the text of query 1 is not given"),
+        ("query,docid,position\nlamp,7,3\n", "columns query, doc and grade"),
+        (json.dumps(WORKBENCH)[:-3], "not a whole judgment list"),
         ("1 0 7 3\n", "grades.topics.tsv"),
         ("# qid:1: lamp\n3 qid:1 1:0.5\n", "grades:2: this line names no document"),
         ("query,doc,grade\nlamp,7,good\n", 'grades:2: the column grade has "good"'),
@@ -96,6 +109,23 @@ def test_judgments_as_people_save_them(text, tmp_path):
 def test_judgments_that_are_refused(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         graded(save(tmp_path / "grades", text))
+
+
+@pytest.mark.parametrize(("last", "kept"), [("Summe,34,9", False), ("sofa,34,3", True), ("rug,34,9", True)])
+def test_a_spreadsheet_s_sum_is_no_judgment(tmp_path, last, kept):
+    text = f"query,doc,grade\nlamp,7,3\nlamp,8,1\nrug,9,2\nrug,10,3\n{last}\n"
+    assert len(graded(save(tmp_path / "grades.csv", text))) == 4 + kept
+
+
+def test_judgments_may_have_the_log_s_own_names(tmp_path):
+    format = LogFormat(columns={"query": "term", "doc": "article"})
+    for header in ("term,article,grade", "query,doc,grade"):
+        assert graded(save(tmp_path / "a.csv", f"{header}\nlamp,7,3\n"), format=format) == {("lamp", "7"): 3}
+
+
+def test_the_workbench_s_public_list(data):
+    grades = graded(data / "ubi" / "esci_us_judgments.json")
+    assert (len({query for query, _ in grades}), grades["t towels kitchen", "B07QLRTGVQ"]) == (150, 10)
 
 
 def test_public_ranklib_files_agree_with_their_tables(data):

@@ -71,6 +71,8 @@ SAME = {
         "\r\n",
     )
     + ";;;;;;;\r\n\r\n",
+    "results-with-mixed-line-ends.csv": as_csv(RESULTS[:500], newline="\r\n") + as_csv(RESULTS[500:]),
+    "results-with-lines-of-spaces.csv": as_csv(RESULTS[:500]) + " \t \n" + as_csv(RESULTS[500:]) + "  ",
     "results-joined-with-cat.csv": as_csv(RESULTS[:500]) + as_csv(RESULTS[500:]),
     "results-other-names.csv": as_csv(renamed(RESULTS, doc="Product ID", rank="POSITION", query="Keywords")),
     "results-in-seconds.csv": as_csv(changed(RESULTS, time=lambda text: int(moment(text).timestamp()))),
@@ -166,7 +168,16 @@ def test_numbers_are_ids_too(tmp_path):
 
 def test_whole_numbers_that_a_data_frame_made_floats_are_the_same_ids(tmp_path):
     rows = files.results([{"query": "a", "hits": [17.0, 4.0, None], "clicks": [4.0]}])
-    assert read(save(tmp_path / "a.parquet", parquet(rows))) == [("a", ["17", "4"], ["4"])]
+    search = [{"query": "a", "hits": [17.0, 4.0], "clicks": [4.0]}]
+    saved = {"a.parquet": parquet(rows), "a.csv": as_csv(rows), "b.jsonl": search, "b.csv": as_csv(search)}
+    for name, content in saved.items():
+        assert read(save(tmp_path / name, content)) == [("a", ["17", "4"], ["4"])], name
+
+
+def test_a_folder_s_gzip_files_are_read_whatever_their_names(expected, tmp_path):
+    save(tmp_path / "logs" / "phones.gz", gzip.compress(as_csv(RESULTS[:500]).encode()))
+    save(tmp_path / "logs" / "DESKS.GZ", gzip.compress(as_lines(SEARCHES[100:]).encode()))
+    assert labelled(tmp_path, tmp_path / "logs")[1] == expected
 
 
 def test_times_with_a_zone_become_utc(tmp_path):

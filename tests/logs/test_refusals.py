@@ -17,6 +17,14 @@ HEADER = "search,query,doc,rank,clicked,dwell,time\n1,a,1,1,1,9,2025-03-01\n"
 SEARCH = {"query": "a", "hits": ["1", "2"], "clicks": ["1"]}
 LINE = as_lines([SEARCH])
 
+
+def flipped(text):
+    """One byte has changed far down, so that only the checksum tells."""
+    whole = gzip.compress(text.encode() * 500, compresslevel=0)
+    at = whole.index(b"a", len(whole) - 200)
+    return whole[:at] + b"b" + whole[at + 1 :]
+
+
 REFUSED = {
     "comment.jsonl": ("# March\n" + LINE, r"comment.jsonl:1: .*not one whole JSON object: # March"),
     "old-mac.jsonl": (LINE.replace("\n", "\r") * 2, "lines end in a carriage return"),
@@ -45,8 +53,18 @@ REFUSED = {
     "ragged.csv": (HEADER + "1,a,b,2,2,0,,2025-03-01\n", r"ragged.csv:3: .*8 cells.* 7"),
     "open-quote.csv": (HEADER * 150 + '2,"a,1,1,1,,\n' + HEADER * 9, r"open-quote.csv:301: .*quote"),
     "inner-quote.csv": (HEADER + '2,"a" b,1,1,1,,\n', r"inner-quote.csv:3: .*quote"),
-    "spaces.csv": (HEADER + "  \n" + HEADER, "spaces.csv:3: this line has only spaces"),
-    "mixed.csv": (HEADER + HEADER.replace("\n", "\r\n"), "mixed.csv:3: the file mixes Windows and Unix"),
+    "flipped.jsonl.gz": (flipped(LINE), "gzip file is damaged"),
+    "flipped.csv.gz": (flipped(HEADER), "gzip file is damaged"),
+    "long.jsonl": (
+        LINE * 250 + as_lines([SEARCH | {"x": "x" * MAX_LINE_BYTES}]) + LINE,
+        "long.jsonl:251: .*2 MiB",
+    ),
+    "conversions.jsonl": ([SEARCH | {"conversions": ["1"]}], 'not a list like .*"type": "purchase"'),
+    "amount.jsonl": (
+        [SEARCH | {"conversions": [{"doc": "1", "type": "x", "value": "€5"}]}],
+        "not a plain number",
+    ),
+    "rows.csv": ("search,doc,rank\n1,7,1\n", "say which, as in log_format.events.click: rows"),
     "flag.csv": (HEADER + "1,a,2,2,maybe,,\n", r'flag.csv:3: the column clicked has "maybe"'),
     "rank.csv": (HEADER + "1,a,2,second,0,,\n", r'rank.csv:3: the column rank has "second"'),
     "comma.csv": (HEADER + '1,a,2,2,1,"1,234",\n', "comma.csv:3: .*decimals or thousands"),

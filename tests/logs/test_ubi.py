@@ -41,8 +41,8 @@ def test_the_ledger_has_all_that_is_left_out(tmp_path):
     result, labels = labelled(tmp_path, save(tmp_path / "log.jsonl", records))
     assert labels["clicks"].to_pylist() == [0, 1]
     assert ledger(result) == {
-        ("records without a query_id", "rows"): 1,
-        ("events that are not clicks or impressions", "rows"): 1,
+        ("clicks outside a search", "clicks"): 1,
+        ("events of other types", "rows"): 1,
         ("repeated events", "rows"): 1,
         ("orphan clicks", "clicks"): 1,
         ("clicks on documents not shown", "clicks"): 1,
@@ -64,6 +64,35 @@ def test_one_id_for_two_texts_is_two_searches(tmp_path):
     ]
 
 
+def test_older_releases_of_ubi(tmp_path):
+    """They name the hits otherwise, have an object as the ordinal, and the session among the attributes."""
+    old = {"query_id": "a", "user_query": "lamp", "query_response_object_ids": ["1", "2"], **at(0)}
+    seen = [did("impression", "b", doc) for doc in "789"]
+    for event, index in zip(seen, (10, 2, 3), strict=True):
+        event["event_attributes"] |= {"position": {"ordinal": {"index": index}}, "session_id": "s"}
+    log = save(tmp_path / "log.jsonl", [old, asked("b", "rug", None), *seen])
+    assert sorted(read(log, "query, hits, session")) == [
+        ("lamp", ["1", "2"], None),
+        ("rug", ["8", "9", "7"], "s"),
+    ]
+
+
+def test_later_pages_of_one_query_id_are_one_search(tmp_path):
+    pages = [(9, "56"), (0, "12"), (4, "34"), (12, "12")]
+    records = [asked("a", "lamp", list(hits), second) for second, hits in pages]
+    assert read(save(tmp_path / "log.jsonl", [*records, did("click", "a", "5", 10)])) == [
+        ("lamp", list("123456"), ["5"])
+    ]
+
+
+def test_cart_and_purchase_events_are_conversions(tmp_path):
+    bought = did("purchase", None, "2", 50) | {"session_id": "s"}
+    bought["event_attributes"]["object"] |= {"transaction_id": "t", "object_detail": {"price": 59.9}}
+    records = [asked("a", "lamp", ["1", "2"]), did("click", "a", "2") | {"session_id": "s"}]
+    log = save(tmp_path / "log.jsonl", [*records, did("add_to_cart", "a", "1", 9), bought, bought | at(55)])
+    assert read(log, "conversions") == [([("add_to_cart", "1", None), ("purchase", "2", 59.9)],)]
+
+
 def test_query_attributes_give_template_parameters(tmp_path):
     log = save(tmp_path / "log.jsonl", [asked("a", "lamp", ["1"], query_attributes={"country": "de"})])
     assert read(log, "params", {"country": "us"}) == [('{"country":"de"}',)]
@@ -72,11 +101,16 @@ def test_query_attributes_give_template_parameters(tmp_path):
 def test_every_click_of_the_public_sample_is_used_or_in_the_ledger(data, tmp_path):
     sample = data / "ubi" / "ubi_queries_events.ndjson"
     records = list(map(json.loads, sample.read_text().splitlines()))[1::2]
-    actions = Counter(record.get("action_name") for record in records)
+    about = [(each.get("event_attributes") or {}).get("object") or {} for each in records]
+    actions = Counter(
+        each.get("action_name") for each, it in zip(records, about, strict=True) if it.get("object_id")
+    )
     result, _ = labelled(tmp_path, sample)
     lost = sum(count for (_, unit), count in ledger(result).items() if unit == "clicks")
     assert result.clicks_used > 0
-    assert result.clicks_used + lost == actions["click"] + actions["item_click"] + actions["product_click"]
+    clicks = actions["click"] + actions["item_click"]
+    assert clicks <= result.clicks_used + lost <= clicks + result.conversions_used  # a cart needs no click
+    assert result.conversions_used > 0
 
 
 @pytest.fixture
