@@ -22,6 +22,8 @@ TARGETS = {1_000_000: (4.5, 700), 10_000_000: (50, 3000)}
 """CPU seconds and MB, on 2 cores."""
 OTHER_LAYOUTS = 3
 """How many times the time of a search log with the same columns they may take."""
+PLAIN = {"results": "sessions", "ubi": "sessions", "files": "shop", "joined": "shop", "ga4": "shop"}
+"""For each other layout, that search log."""
 RESULTS_A_FILE = 5_000_000
 
 
@@ -38,7 +40,10 @@ def write(folder, name, searches):
     for first in range(0, searches, RESULTS_A_FILE // page):
         log = world.log(min(RESULTS_A_FILE // page, searches - first), "dbn", shuffled=0.3, seed=first)
         click_logs.write(
-            log, layout, draft / f"{first:09}.{'csv' if layout == 'results' else 'jsonl'}", first
+            log,
+            layout,
+            draft / f"{first:09}.{'csv' if layout in ('results', 'files', 'joined') else 'jsonl'}",
+            first,
         )
     draft.rename(folder)
 
@@ -75,9 +80,9 @@ def show(folder, name, runs):
 
 def judge(name, used, searches, cap):
     seconds, megabytes = TARGETS.get(searches, (None, None))
-    if name in ("results", "ubi") and "sessions" in used:
-        times = used[name].cpu_seconds / used["sessions"].cpu_seconds
-        met, target = times <= OTHER_LAYOUTS, f"{OTHER_LAYOUTS}x that of sessions; this is {times:.1f}x"
+    if PLAIN.get(name) in used:
+        times = used[name].cpu_seconds / used[PLAIN[name]].cpu_seconds
+        met, target = times <= OTHER_LAYOUTS, f"{OTHER_LAYOUTS}x that of {PLAIN[name]}; this is {times:.1f}x"
     elif name in ("searches", "sessions") and seconds:
         met = used[name].cpu_seconds <= seconds and used[name].megabytes <= megabytes
         target = f"{seconds} CPU s, {megabytes} MB"
@@ -90,7 +95,7 @@ def judge(name, used, searches, cap):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--searches", type=int, default=1_000_000)
-    parser.add_argument("--only", nargs="+", default=["searches", "sessions", "results", "ubi"])
+    parser.add_argument("--only", nargs="+", default=["searches", "sessions", "shop", *PLAIN])
     parser.add_argument(
         "--odd", dest="only", action="store_const", const=["long-tail", "one-query", "long-pages"]
     )

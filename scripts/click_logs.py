@@ -93,34 +93,73 @@ class World:
 def write(log, layout, path, first=0):
     """Write a search log, whose first search has the number `first`, in the format that the ending names.
 
-    All layouts but `searches` add times and sessions of three searches; all but that and `ubi` add dwell.
+    All layouts but `searches` add times and sessions of three searches; `sessions` and `results` add dwell.
+    `shop` is a search log in which one click in twenty ends in a purchase. `files`, `joined` and `ga4` are
+    the same as separate files with search ids, as such files without, and as Google Analytics exports it.
     """
     with duckdb.connect() as db:
         db.register("log", log.append_column("number", pa.array(np.arange(len(log)) + first)))
         db.execute("""CREATE VIEW visits AS SELECT *, concat('s', number // 3) AS session,
             strftime(TIMESTAMP '2025-03-01' + to_milliseconds(number * 50), '%Y-%m-%dT%H:%M:%S.%gZ') AS time,
-            [(hash(number, doc) % 90)::INTEGER FOR doc IN clicks] AS dwell FROM log""")
-        for number, select in enumerate(_LAYOUTS[layout]):
-            file = path.with_name(f"events-{path.name}") if number else path
+            [(hash(number, doc) % 90)::INTEGER FOR doc IN clicks] AS dwell,
+            [doc FOR doc IN clicks IF hash(doc, number) % 20 = 0] AS bought FROM log""")
+        for name, select in _LAYOUTS[layout].items():
+            file = path.with_name(name + path.name)
             db.execute(f"COPY ({select}) TO ?", [str(file)])
 
 
+def _files(key, more=""):
+    """Searches, impressions, clicks and orders. `key` joins the first three."""
+    return {
+        "searches-": f"SELECT {key}, {more}query FROM visits",
+        "impressions-": f"SELECT {key}, unnest(hits) AS doc, generate_subscripts(hits, 1) AS rank FROM visits",
+        "clicks-": f"SELECT {key}, unnest(clicks) AS doc FROM visits",
+        "orders-": "SELECT number AS order_id, session, time, unnest(bought) AS doc, 9.5 AS value FROM visits",
+    }
+
+
+def _ga4(name, docs, term="NULL"):
+    return f"""SELECT '{name}' AS event_name, epoch_us(time::TIMESTAMP)::VARCHAR AS event_timestamp,
+        session AS user_pseudo_id,
+        [{{key: 'ga_session_id', value: {{string_value: NULL::VARCHAR, int_value: '1'}}}},
+            {{key: 'search_term', value: {{string_value: {term}::VARCHAR, int_value: NULL}}}}] AS event_params,
+        [{{item_id: doc, item_list_index: list_position(hits, doc)::VARCHAR}} FOR doc IN {docs}] AS items
+        FROM visits WHERE len({docs}) > 0 OR {term} IS NOT NULL"""
+
+
 _LAYOUTS = {
-    "searches": ["SELECT query, hits, clicks FROM log"],
-    "sessions": ["SELECT query, hits, clicks, dwell, session, time FROM visits"],
-    "results": [
-        """SELECT number AS search, query, doc, rank, list_contains(clicks, doc)::INTEGER AS clicked,
+    "searches": {"": "SELECT query, hits, clicks FROM log"},
+    "sessions": {"": "SELECT query, hits, clicks, dwell, session, time FROM visits"},
+    "shop": {
+        "": """SELECT query, hits, clicks, session, time,
+            [{doc: doc, type: 'purchase', value: 9.5} FOR doc IN bought] AS conversions FROM visits"""
+    },
+    "results": {
+        "": """SELECT number AS search, query, doc, rank, list_contains(clicks, doc)::INTEGER AS clicked,
             dwell[list_position(clicks, doc)] AS dwell, session, time
         FROM (SELECT *, unnest(hits) AS doc, generate_subscripts(hits, 1) AS rank FROM visits)"""
-    ],
-    "ubi": [
-        """SELECT md5(number::VARCHAR) AS query_id, session AS client_id, query AS user_query,
+    },
+    "ubi": {
+        "": """SELECT md5(number::VARCHAR) AS query_id, session AS client_id, query AS user_query,
             hits AS query_response_hit_ids, time AS timestamp FROM visits""",
-        """SELECT 'click' AS action_name, md5(number::VARCHAR) AS query_id, session AS session_id,
+        "events-": """SELECT 'click' AS action_name, md5(number::VARCHAR) AS query_id, session AS session_id,
             time AS timestamp, {object: {object_id: doc}, position: {ordinal: list_position(hits, doc)}}
                 AS event_attributes FROM (SELECT *, unnest(clicks) AS doc FROM visits)""",
-    ],
+    },
+    "files": _files("number AS search", "session, time, "),
+    "joined": _files("session, time"),
+    "ga4": {
+        "": " UNION ALL ".join(
+            [
+                _ga4("view_search_results", "hits[:0]", "query"),
+                _ga4("view_item_list", "hits"),
+                _ga4("select_item", "clicks"),
+                _ga4("purchase", "bought"),
+            ]
+        )
+    },
 }
+"""For each layout: what starts the name of each of its files, and their rows."""
 
 
 def _lists(ids, kept):

@@ -96,6 +96,12 @@ def calibrate(
             f"'{signals.pairs['doc'][0]}'"
         )
 
+    if not signals.rates[0, kept].any():
+        raise InputError(
+            f"none of the {kept.sum():,} pairs that have a relevance has a click, so there is nothing to "
+            "fit. Grade results that searchers click, or collect more of the log"
+        )
+
     scatter, rates = Scatter(relevance[kept], signals.views[kept]), signals.rates[:, kept]
     fits = _fits(scatter, rates, signals.clicks, min(2, scatter.highest_order))
     used = max(at for at, fit in enumerate(fits) if fit.min_dwell <= rules.settings.min_dwell)

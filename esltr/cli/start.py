@@ -62,6 +62,8 @@ def _show_init(result: commands.init.InitResult) -> None:
 
     say(f"Wrote {result.config} and {result.featureset}, with {len(result.features)} features.")
     show_scorer(result.scorer)
+    if result.proposed:
+        say(f"From the click log it guessed {' and '.join(result.proposed)}. See that the guess fits.")
     if result.rules:
         say("Your query's large boosts became `rules`, which the model may not overrule. See that they fit.")
     say(

@@ -120,7 +120,7 @@ def _judge_soundness(found: ClickAudit, log: SearchLog) -> None:
         + ", ".join(f"'{doc}'" for doc in missing[:3])
     )
     if len(missing) > found.checked_ids / 2:
-        found.problems.append(f"{lacking}. The log's ids must be the values of _id")
+        found.problems.append(f"{lacking}. The log's ids must be the values of _id, or of `id_field`")
     elif len(missing) > found.checked_ids / 20:
         found.warnings.append(
             f"{lacking}. Their labels cannot be used. If they are not deleted, see whether the log's ids "

@@ -122,9 +122,10 @@ def _with_clicks(
 
 
 def _with_ages(searches: pa.RecordBatch, late: tuple[float, float], half_life_days: float) -> pa.RecordBatch:
-    """With each search's `faded` weight, and that again as `late` if it is. One without a time does not fade."""
+    """With each search's `faded` weight, which is also `late` if it is. One without a time does not fade."""
     time = searches["time"].to_numpy()
     faded = np.exp2(np.clip((time - late[1]) / (half_life_days * 86_400e6), -30, 0))
+    faded = np.rint(faded * 2**30) / 2**30  # so that sums are exact, and the same in any order of the log
     is_late = (time > late[0]) & (time != NEVER)
     return searches.append_column("faded", pa.array(faded)).append_column("late", pa.array(faded * is_late))
 

@@ -9,14 +9,16 @@ import orjson
 import pyarrow as pa
 
 from esltr.clicks.audit import ClickAudit, audit
-from esltr.cluster.steps import hits_for
-from esltr.commands.clicklog import logs_of, open_clicks, rules_of
+from esltr.commands.clicklog import held_ids, logs_of, open_clicks, rules_of
 from esltr.commands.context import Context
 from esltr.commands.log import feature_values
+from esltr.commands.proposals import proposed_keys
 from esltr.commands.rankers import try_queries
-from esltr.core.errors import ClusterError, EsltrError
+from esltr.core.errors import EsltrError
+from esltr.core.files import Json
+from esltr.core.settings.labels import listed_names
 from esltr.core.tables import matrix_of
-from esltr.core.yamlfile import read_document
+from esltr.core.yamlfile import read_document, to_yaml
 from esltr.features.boosts import proposed_rules
 from esltr.features.files import read_featureset
 from esltr.features.index import Field, fields_of
@@ -38,6 +40,8 @@ class CheckResult:
     documents: int | None = None
     features: int | None = None
     clicks: ClickAudit | None = None
+    proposed: Json = field(default_factory=dict)
+    """The keys of the config that the click log seems to need."""
     problems: list[str] = field(default_factory=list)
     """What stops the loop, or would make its result wrong."""
     warnings: list[str] = field(default_factory=list)
@@ -64,6 +68,9 @@ def check(project: Context) -> CheckResult:
             found.clicks = audit_clicks(project)
             found.problems += found.clicks.problems
             found.warnings += found.clicks.warnings
+    if project.config.clicks:
+        with found.noting():
+            _propose(project, found)
     with found.noting():
         check_rights(project.cluster, project.config)
     with found.noting():
@@ -75,17 +82,22 @@ def check(project: Context) -> CheckResult:
 def audit_clicks(project: Context) -> ClickAudit:
     """What is in the click log, and what is wrong with it. Ids are looked up if the cluster answers."""
     with open_clicks(project, *logs_of(project), project.workspace.root, rebuild=True) as log:
-        return audit(log, rules_of(project), project.config.training.min_searches, partial(_held, project))
+        return audit(log, rules_of(project), project.config.training.min_searches, partial(held_ids, project))
 
 
-def _held(project: Context, ids: list[str]) -> list[str] | None:
-    try:
-        layout = project.searches.layout
-        body = {"query": layout.among(ids), "size": min(len(ids), layout.deepest), "_source": False}
-        hits = project.searches.run(hits_for(body | layout.asking_for_ids))
-        return [str(layout.doc_of(hit)) for hit in hits]
-    except ClusterError:  # which is for the check of the cluster to tell
-        return None
+def _propose(project: Context, found: CheckResult) -> None:
+    config = project.config
+    found.proposed = proposed_keys(*logs_of(project), config.log_format, project.cluster, config.index)
+    if found.proposed.get("id_field") == config.id_field:
+        found.proposed.pop("id_field", None)
+    keys = to_yaml(found.proposed, inline=False).rstrip()
+    advice = f"by the first rows of the click log, esltr.yaml should have this:\n{keys}"
+    known = {name for names in config.log_format.events.values() for name in listed_names(names)}
+    events = found.proposed.get("log_format", {}).get("events", {}).values()
+    if found.proposed and (not found.clicks or found.clicks.problems):
+        found.problems.append(advice)
+    elif any(name not in known for names in events for name in listed_names(names)):
+        found.warnings.append(f"some events are passed over that seem to matter. If they do, {advice}")
 
 
 def _check_cluster(project: Context, found: CheckResult, features: FeatureSet | None) -> None:

@@ -10,8 +10,9 @@ from pathlib import Path
 import orjson
 
 from esltr.clicks.cleaning import Rules
+from esltr.cluster.steps import hits_for
 from esltr.commands.context import Context, File
-from esltr.core.errors import InputError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
 from esltr.core.settings.labels import Days
 from esltr.core.workspace import stamps
@@ -49,6 +50,30 @@ def _pages(project: Context, searches: Sequence[tuple[str, str]], depth: int) ->
     queries = [project.site.params(query, orjson.loads(params)) for query, params in searches]
     pages, layout = rank(Ranker(), queries, depth, project.site, project.searches), project.searches.layout
     return [[doc for hit in hits or () if (doc := layout.doc_of(hit))] for hits in pages]
+
+
+def held_ids(project: Context, ids: list[str]) -> list[str] | None:
+    """Those of the ids that the index has, or None if the cluster does not answer."""
+    try:
+        layout = project.searches.layout
+        body = {"query": layout.among(ids), "size": min(len(ids), layout.deepest), "_source": False}
+        hits = project.searches.run(hits_for(body | layout.asking_for_ids))
+        return [str(layout.doc_of(hit)) for hit in hits]
+    except ClusterError:
+        return None
+
+
+def check_ids(project: Context, ids: list[str], file: Path) -> None:
+    """Refuse judgments that are nearly all of documents which the index lacks. Every ranker would score 0."""
+    sample = ids[:: len(ids) // 1000 + 1]
+    held = held_ids(project, sample)
+    if held is not None and len(held) < len(sample) / 10:
+        lacking = sorted(set(sample) - set(held))
+        raise InputError(
+            f"the index '{project.config.index}' lacks {len(lacking):,} of {len(sample):,} judged documents, "
+            f"such as '{lacking[0]}'. The ids must be the values of _id, or of `id_field`",
+            file,
+        )
 
 
 def days_of(project: Context) -> Days:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import orjson
 
+from esltr.commands.clicklog import check_ids
 from esltr.commands.context import Context, File
 from esltr.commands.log import examples_of
 from esltr.core.errors import InputError
@@ -99,7 +100,9 @@ def evaluate(project: Context, model: str | None = None, judgments: File | None 
 def _unseen(project: Context, file: Path | None, models: Sequence[Model]) -> tuple[dict[Search, Judged], int]:
     """The judged searches that are new to the models, and how many were not new to the first."""
     if file:
-        judged = judged_by_grades(read_judgments(file, format=project.config.log_format))
+        grades = read_judgments(file, format=project.config.log_format)
+        check_ids(project, grades["doc"].unique().to_pylist(), file)
+        judged = judged_by_grades(grades)
     else:
         judged = judged_by_labels(sampled(examples_of(project), project.config.training))
     queries, language = [query for query, _ in judged], project.config.language

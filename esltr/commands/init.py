@@ -9,9 +9,11 @@ from pathlib import Path
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
 from esltr.cluster.layout import Layout
+from esltr.commands.proposals import proposed_keys
 from esltr.core.config import CONFIG_FILE, Config
 from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json, write_text
+from esltr.core.settings.labels import LogFormat
 from esltr.core.yamlfile import read_document, to_yaml
 from esltr.features.boosts import proposed_rules
 from esltr.features.files import locate, read_featureset, write_featureset
@@ -32,6 +34,7 @@ _CONFIG = """\
 _RULES = (
     "\n# Your query boosts these strongly, so the model may not overrule them. Delete those that it may.\n"
 )
+_GUESSED = "\n# Guessed from the first rows of the click log. See that it fits.\n"
 _FEATURES = """\
 # A starter set, from the index's mapping. Each feature is a query, whose score is its value.
 # Add what you know matters; `esltr train` drops the features that add nothing.
@@ -48,6 +51,8 @@ class InitResult:
     clicks: str
     rules: Json
     """What the query's large boosts pin and bury."""
+    proposed: Json
+    """The `log_format` and `id_field` that were guessed from the click log."""
 
 
 def init(
@@ -90,6 +95,7 @@ def init(
     alias = len(set(named)) == 1 and KEYWORDS not in features.params
     defaults: Json = {name: [] if name in lists else "{{keywords}}" if alias else "" for name in named}
     rules = _tried(body, defaults, client, index) if query else {}
+    proposed = proposed_keys([clicks], Path(folder), LogFormat(), client, index)
     tail = {"featureset": relative.as_posix(), "clicks": clicks, "scorer": scorer}
     tail |= {"ca_file": str(authority)} if authority else {}
     site |= {key: value for key, value in (("request", request), ("params", defaults)) if value}
@@ -99,13 +105,15 @@ def init(
         _CONFIG.format(
             head=to_yaml(head, inline=False),
             query=to_yaml(site) + (_RULES + to_yaml({"rules": rules})) * bool(rules),
-            tail=to_yaml(tail, inline=False),
+            tail=to_yaml(tail, inline=False) + (_GUESSED + to_yaml(proposed, inline=False)) * bool(proposed),
             gateway=to_yaml({"gateway": {"fields": [drafted.title]}}),
         ),
         private=False,
     )
     server = str(client.server)
-    return InitResult(config, Path(folder) / relative, features.names, server, scorer, clicks, rules)
+    return InitResult(
+        config, Path(folder) / relative, features.names, server, scorer, clicks, rules, proposed
+    )
 
 
 def _request(given: Json | str | PathLike[str] | None) -> Json:

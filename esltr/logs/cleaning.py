@@ -28,7 +28,7 @@ TRAITS = {
         AND events[1].time < time + INTERVAL {robots.QUICKEST_CLICK_MS} MILLISECONDS) IS true""",
     # What the copies of one search have in common, and what a later copy may have more of.
     "identity": 'hash(session, time, "group", query_key, params, hits[1], len(hits), choice)',
-    "detail": "(len(events) + coalesce(list_sum([event.value FOR event IN events]), 0))::FLOAT",
+    "detail": "len(events) + coalesce(list_sum([event.value FOR event IN events]), 0)",
 }
 """Columns for `cleaned`, as SQL on the view `searches`."""
 

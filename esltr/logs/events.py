@@ -90,7 +90,7 @@ def _paths(log: SearchLog, source: Source, column: str) -> list[str]:
 
 def _first(paths: Sequence[str]) -> str:
     """SQL for the first of these paths that has a value. Of a list, that is its first item's."""
-    cells = [f"nullif({path_sql(path)}{'[1]' * ('[]' in path)}, '(not set)')" for path in paths]
+    cells = [f"nullif(nullif({path_sql(path)}{'[1]' * ('[]' in path)}, ''), '(not set)')" for path in paths]
     return f"coalesce({''.join(f'{cell}, ' for cell in cells)}NULL::VARCHAR)"
 
 

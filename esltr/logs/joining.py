@@ -85,7 +85,9 @@ def _searches(records: Table) -> str:
     """A row for each search. Its hits are those that it lists, or else its impressions."""
 
     def own(column: str) -> str:
-        return f"""coalesce(min("{column}") FILTER (type = 'search'), min("{column}")) AS "{column}\""""
+        """The value of the search's own record, best of one that lists hits, or else of its events."""
+        found = [f"min({column}) FILTER (type = 'search'{more})" for more in (" AND len(hits) > 0", "")]
+        return f"coalesce({', '.join(found)}, min({column})) AS {column}"
 
     return f"""
         WITH searches AS (

@@ -7,7 +7,7 @@ from esltr.core.errors import InputError
 from esltr.core.settings.labels import Column, LogFormat, listed_names
 from esltr.logs.lines import check_json_lines
 from esltr.logs.names import event_types, own_name, own_paths, sampled_events
-from esltr.logs.sources import Source, inspect, plain
+from esltr.logs.sources import SAMPLE_LINES, Source, inspect, plain
 from esltr.logs.ubi import is_ubi
 
 GATEWAY, UBI, SEARCHES, RESULTS, STREAM = "the gateway's log", "UBI", "whole searches", "results", "events"
@@ -21,9 +21,9 @@ _WORDS = {
 }
 
 
-def sources_of(files: Iterable[Path], format: LogFormat) -> dict[Path, Source]:
+def sources_of(files: Iterable[Path], format: LogFormat, rows: int = SAMPLE_LINES) -> dict[Path, Source]:
     """The shape of each file that is not empty."""
-    shapes = {file: inspect(file, lambda row: _is_header(row, format)) for file in files}
+    shapes = {file: inspect(file, lambda row: _is_header(row, format), rows) for file in files}
     return {file: source for file, source in shapes.items() if source}
 
 

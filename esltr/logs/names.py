@@ -1,7 +1,7 @@
 """What logs call their columns and events."""
 
 from esltr.core.settings.labels import Column, LogFormat, listed_names
-from esltr.logs.paths import root_of, value_at
+from esltr.logs.paths import root_of, values_at
 from esltr.logs.sources import Source, plain
 
 SPELLINGS: dict[str, tuple[str, ...]] = {
@@ -80,5 +80,5 @@ def event_types(format: LogFormat) -> dict[str, str]:
 def sampled_events(source: Source, format: LogFormat) -> list[str]:
     """The names of the events among the file's first rows."""
     paths = own_paths(source, format, "type")
-    names = (next(filter(None, (value_at(row, path) for path in paths)), None) for row in source.sample)
+    names = (next((name for path in paths for name in values_at(row, path)), None) for row in source.sample)
     return list(dict.fromkeys(name for name in names if isinstance(name, str)))

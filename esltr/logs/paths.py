@@ -7,7 +7,7 @@
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import orjson
 
@@ -26,12 +26,27 @@ def root_of(path: str) -> str:
     return re.split(r"[.\[]| \+ ", path)[0]
 
 
-def value_at(row: Mapping[str, object], path: str) -> object:
-    """What a row has at a path of keys alone."""
-    found: object = row
-    for key in path.split("."):
-        found = found.get(key) if isinstance(found, Mapping) else None
-    return found
+def values_at(found: object, path: str) -> list[object]:
+    """The values that a sampled row has at a path, with lists opened. This knows no `[key]`."""
+    if isinstance(found, list):
+        return [value for item in found for value in values_at(item, path)]
+    if not path:
+        return [] if found in (None, "") else [found]
+    key, _, rest = path.replace("[]", "").partition(".")
+    return values_at(found.get(key), rest) if isinstance(found, Mapping) else []
+
+
+def paths_in(found: object, path: str = "") -> Iterator[str]:
+    """The path of each value in a sampled row. A list of texts or numbers is one value."""
+    if isinstance(found, Mapping):
+        for key, value in found.items():
+            yield from paths_in(value, f"{path}.{key}" if path else key)
+    elif isinstance(found, list) and found and isinstance(found[0], Mapping):
+        for item in found * ("[]" not in path):
+            pair = item.keys() == {"key", "value"}
+            yield from [f"{path}[{item['key']}]"] if pair else paths_in(item, f"{path}[]")
+    elif found not in (None, []):
+        yield path
 
 
 def shapes_of(paths: Iterable[str]) -> dict[str, Shape]:

@@ -100,20 +100,23 @@ def scan_json(files: Sequence[Path], columns: Mapping[str, str], scratch: Path, 
         hive_partitioning=false)"""
 
 
-def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
-    """The shape of a file, or None if it is empty. A table's header is its first row that `is_header`."""
+def inspect(path: Path, is_header: Callable[[Source], bool], rows: int = SAMPLE_LINES) -> Source | None:
+    """The shape of a file, or None if it is empty. Its `sample` is from so many first `rows`.
+
+    A table's header is its first row that `is_header`.
+    """
     if path.suffix.lower() == ".parquet":
         try:
             with pq.ParquetFile(path) as table:
                 rows = [
                     row for batch in islice(table.iter_batches(SAMPLE_LINES), 1) for row in _rows_of(batch)
                 ]
-                return Source("parquet", tuple(table.schema_arrow.names), sample=rows)
+                return Source("parquet", tuple(table.schema_arrow.names), sample=first_rows)
         except pa.ArrowInvalid:
             raise InputError("this is not a whole Parquet file", path) from None
     if _is_the_gateway_s(path):
         return Source("gateway", ())
-    lines = list(islice(lines_of(path), SAMPLE_LINES))
+    lines = list(islice(lines_of(path), rows))
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
@@ -126,7 +129,7 @@ def inspect(path: Path, is_header: Callable[[Source], bool]) -> Source | None:
         return Source("json", tuple(sorted({key for record in sample for key in record})), sample=sample)
     headers = [
         Source("csv", tuple(next(csv.reader([line[:100_000]], delimiter=separator), ())), separator, number)
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(lines[:SAMPLE_LINES], 1)
         for separator in ",\t;|"
     ]
     found = next(filter(is_header, headers), max(headers[:40], key=lambda row: len(row.names)))

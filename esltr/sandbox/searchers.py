@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
+from esltr.core.files import Json
+
 type Kind = Literal["position", "cascade", "trust"]
 
 CLICK_IF_IRRELEVANT, CLICK_IF_RELEVANT = 0.08, 0.65
@@ -12,6 +14,9 @@ STOP_IF_IRRELEVANT, STOP_IF_RELEVANT = 0.1, 0.7
 PATIENCE = 0.9
 TRUST = 0.35
 DWELL_IF_IRRELEVANT, DWELL_IF_RELEVANT = 8.0, 90.0
+BUY_IF_IRRELEVANT, BUY_IF_RELEVANT = 0.01, 0.1
+MEDIAN_PRICE, PRICE_SPREAD = 20.0, 1.0
+"""Prices are log-normal: one in a hundred is ten times the median."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,14 @@ def browse(kind: Kind, relevance: Sequence[float], chance: Random) -> list[Click
         if kind == "cascade" and chance.random() >= (1 - stop) * PATIENCE:
             break
     return clicks
+
+
+def purchase(doc: str, relevance: float, chance: Random) -> Json | None:
+    """The conversion that a click on this document leads to, if any. A document always has the same price."""
+    if chance.random() >= _between(BUY_IF_IRRELEVANT, BUY_IF_RELEVANT, relevance):
+        return None
+    price = MEDIAN_PRICE * Random(doc).lognormvariate(0, PRICE_SPREAD)
+    return {"doc": doc, "type": "purchase", "value": round(price, 2)}
 
 
 def _between(low: float, high: float, share: float) -> float:

@@ -17,7 +17,7 @@ import requests
 from esltr.core import progress
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json
-from esltr.sandbox.searchers import Click, Kind, browse
+from esltr.sandbox.searchers import Click, Kind, browse, purchase
 
 PAGE = 10
 ZIPF = 0.9
@@ -58,20 +58,27 @@ class Traffic:
     def clicks(self, query: str, hits: Sequence[str], chance: Random) -> list[Click]:
         return browse(self.kind, [self.truth[query].get(doc, 0.0) for doc in hits], chance)
 
+    def purchases(self, query: str, clicked: Sequence[str], chance: Random) -> list[Json]:
+        made = (purchase(doc, self.truth[query].get(doc, 0.0), chance) for doc in clicked)
+        return [each for each in made if each]
+
     def search_log(self, pages: Mapping[str, Sequence[str]]) -> Iterator[Json]:
         """A row for each search, had the site shown these pages."""
         chance, gap = Random(f"clicks-{self.seed}"), timedelta(days=DAYS) / len(self.sessions)
+        buying = Random(f"purchases-{self.seed}")
         for number, session in enumerate(self.sessions):
             for turn, query in enumerate(session):
                 clicks = self.clicks(query, pages[query], chance)
+                clicked = [pages[query][click.place] for click in clicks]
                 yield {
                     "session": f"s{self.seed}-{number}",
                     "time": (FIRST_DAY + number * gap + timedelta(minutes=3 * turn)).replace(microsecond=0),
                     "source": "esltr-simulation",
                     "query": query,
                     "hits": pages[query],
-                    "clicks": [pages[query][click.place] for click in clicks],
+                    "clicks": clicked,
                     "dwell": [click.dwell for click in clicks],
+                    "conversions": self.purchases(query, clicked, buying),
                 }
 
     def visit(self, gateway: str) -> int:
@@ -106,7 +113,7 @@ class Traffic:
                 ended.set()
 
     def _session(self, client: requests.Session, url: str, name: str, queries: Sequence[str]) -> int:
-        chance, clicks = Random(name), 0
+        chance, buying, clicks = Random(name), Random(f"purchases-{name}"), 0
         for query in queries:
             page = _call(client, "GET", f"{url}/search", params={"q": query, "session": name, "size": PAGE})
             hits = [hit["id"] for hit in page["hits"]]
@@ -116,6 +123,8 @@ class Traffic:
                 _call(client, "POST", f"{url}/events", json={**event, "type": "click"})
                 event |= {"type": "checkin", "seconds": click.dwell}
                 _call(client, "POST", f"{url}/events", json=event)
+                for bought in self.purchases(query, [hits[click.place]], buying):
+                    _call(client, "POST", f"{url}/events", json={"search": page["search"], **bought})
                 clicks += 1
         return clicks
 

@@ -166,3 +166,11 @@ def test_rare_queries_can_be_left_out(cleaned):
 def test_the_textbook_cleans_nothing(cleaned):
     rows = [search("ab", "aba", dwell=[1, 1], session="s", second=1)] * 60
     assert cleaned(*rows, textbook=True) == ({"a": (120, 60), "b": (60, 60)}, {})
+
+
+def test_a_conversion_keeps_a_short_click_and_needs_none(cleaned):
+    bought = [{"doc": doc, "type": "purchase", "value": 1e300} for doc in "acz"]
+    assert cleaned(search("ab", dwell=[1, 60], conversions=bought)) == (
+        {"a": (1, 1), "b": (1, 1), "c": (1, 1)},
+        {("conversions of documents not shown", "conversions"): 1},
+    )
