@@ -23,6 +23,7 @@ from esltr.stats.plan import Target, plan
 from esltr.stats.preference import preferences
 from esltr.stats.rates import Gap, rate
 from esltr.stats.scores import LOSS, TIE, WIN, Scores
+from esltr.stats.split import wrong_sizes
 
 DAYS = 21
 SETTINGS = ReportSettings()
@@ -164,7 +165,7 @@ def false_ab_winners(people, runs, a_day=300):
 def false_alarms(runs, a_day=3000):
     """How often six sound groups are ever said to have the wrong sizes."""
     sizes = np.random.default_rng(5).multinomial(a_day, [1 / 6] * 6, (runs, DAYS)).cumsum(axis=1)
-    return np.mean([any(health.wrong_sizes(day, [1 / 6] * 6) for day in run) for run in sizes])
+    return np.mean([any(wrong_sizes(day, np.full(6, 1 / 6), health.ALPHA) for day in run) for run in sizes])
 
 
 def interleaving_power(draft, runs, effect, power, rankers=2):

@@ -120,6 +120,22 @@ def one_by_one(db: Database, arms: int, goal: str, conversions: Sequence[str]) -
     return [fetch_rows(db, f"FROM people WHERE arm = {arm}") for arm in range(arms)]
 
 
+def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> Rows:
+    """Return an arm's robot sessions as rows with the columns of `like`, as if they had clicked nothing.
+
+    Overlong sessions are left out, since they are found whatever they click.
+    """
+    known = f"""SELECT hour, day, period, query, searches, empty, 1 AS sessions FROM by_session
+        WHERE robot AND arm = {arm} AND searches <= {most_searches} ORDER BY session"""
+    rows = fetch_rows(db, known)
+    return Rows(
+        {
+            name: rows[name] if name in rows else np.zeros(rows.sessions, each.dtype)
+            for name, each in like.columns.items()
+        }
+    )
+
+
 def _make_sales(db: Database, goal: str, conversions: Sequence[str]) -> None:
     """Every conversion but a cart is an order. In a log with nothing but carts, those stand in."""
     ordered = f"type <> '{CART}'" if set(conversions) - {CART} else "true"

@@ -14,6 +14,9 @@ from esltr.reports.sessions import fetch_rows
 from esltr.stats.counts import ArmTotals, Design, Orphans, Rows, Span, Tally
 from esltr.stats.days import days_of_test
 from esltr.stats.disturbances import disturbances, is_disturbed
+from esltr.stats.split import robots_are_hiding
+
+DISTURBED = "hours with untracked or unusual clicks"
 
 
 def tally(
@@ -27,17 +30,20 @@ def tally(
     people = sessions.one_by_one(db, len(design.arms), settings.goal, list(conversions))
     disturbed = disturbances(design, people)
     sessions.leave_out(db, disturbed)
-    judged = []
+    assigned, straddling = _first_groups(db)
+    judged, hiding = [], robots_are_hiding(design, assigned)
     for arm, rows in enumerate(people):
         left_out = is_disturbed(rows["hour"], arm, disturbed)
-        log.remove("hours with untracked or unusual clicks", "sessions", int(left_out.sum()))
-        log.remove(
-            "hours with untracked or unusual clicks", "searches", int(rows["searches"][left_out].sum())
-        )
+        log.remove(DISTURBED, "sessions", int(left_out.sum()))
+        log.remove(DISTURBED, "searches", int(rows["searches"][left_out].sum()))
         judged.append(rows.filter(rows["finished"] & ~left_out))
+        if hiding and design.arms[arm].kind == "single":  # so that all such groups have the same burden
+            silent = sessions.as_if_unclicked(db, arm, settings.max_session_searches, rows)
+            judged[arm] = Rows.joined(
+                [judged[arm], silent.filter(~is_disturbed(silent["hour"], arm, disturbed))]
+            )
     robots = "SELECT removed, count(DISTINCT session) FROM facts WHERE robot GROUP BY ALL ORDER BY ALL"
     log.enter({(rule, "sessions"): count for rule, count in db.execute(robots).fetchall()})
-    assigned, straddling = _first_groups(db)
     rehearsals, unnamed = row(db, "SELECT sum(rehearsals), sum(unnamed) FILTER (NOT robot) FROM by_session")
     return Tally(
         sessions=sessions.patterns(db),

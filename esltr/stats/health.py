@@ -4,14 +4,15 @@ To add a check, write a function like those below and list it in `CHECKS`. The s
 verdict's kind of test, so running the report every day does not make false alarms likelier.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from esltr.core.settings.report import ReportSettings
-from esltr.stats.counts import Arm, Column, Counted
+from esltr.stats.counts import Arm, Counted
 from esltr.stats.sequence import refutes
+from esltr.stats.split import splits, wrong_sizes
 
 ALPHA = 0.001
 """The chance that a statistical check ever fails on a sound test."""
@@ -56,38 +57,22 @@ def group_sizes(test: Counted, _: ReportSettings) -> Finding:
         return None, "It takes sessions in an experiment with two groups or more."
     if not all(any(arm.name in period.weights for period in periods) for arm in arms):
         return None, "The groups' weights are not known. Give them in experiment.groups."
-    for number, period in enumerate(periods):
-        rows, whole = test.tally.assigned.where(period=number), sum(period.weights.values())
-        sizes, robots = (np.bincount(rows["arm"], rows[name], len(arms)) for name in ("sessions", "robots"))
-        running = [at for at, arm in enumerate(arms) if period.weights.get(arm.name)]
-        shares = [period.weights[arms[at].name] / whole for at in running]
-        sizes, robots, alpha = sizes[running], robots[running], ALPHA / len(periods)
-        if (
-            running[1:]
-            and (wrong := wrong_sizes(sizes, shares, alpha))
-            and wrong_sizes(sizes - robots, shares, alpha)
-        ):
-            found = sizes / sizes.sum()
-            worst = max(wrong, key=lambda at: abs(found[at] - shares[at]) / shares[at] ** 0.5)
-            since = (
-                f" from {period.start:%Y-%m-%d %H:%M} UTC on"
-                if period.start
-                else " before the weights changed" * bool(periods[1:])
-            )
+    for split in splits(test.design, test.tally.assigned, list(range(len(arms)))):
+        wrong, without_robots = (
+            wrong_sizes(sizes, split.shares, ALPHA / len(periods))
+            for sizes in (split.sessions, split.sessions - split.robots)
+        )
+        if wrong and without_robots:
+            found, start = split.sessions / split.sessions.sum(), split.period.start
+            worst = max(wrong, key=lambda at: abs(found[at] - split.shares[at]) / split.shares[at] ** 0.5)
+            when = f" from {start:%Y-%m-%d %H:%M} UTC on" if start else " before the weights changed"
             return False, (
-                f"{arms[running[worst]].name} has {found[worst]:.1%} of the sessions{since}, "
-                "where its weight gives "
-                f"{shares[worst]:.1%}. Look for a lost log file, or for a cache or an error that treats the "
-                "groups differently."
+                f"{arms[split.arms[worst]].name} has {found[worst]:.1%} of the sessions"
+                f"{when if periods[1:] else ''}, where its weight gives {split.shares[worst]:.1%}. "
+                "Look for a lost log file, or for a cache or an error that treats the groups differently."
             )
     each = f", in each of {len(periods)} periods" if periods[1:] else ""
     return True, f"All {len(arms)} groups have the share of sessions that their weights give{each}."
-
-
-def wrong_sizes(sizes: Column, shares: Sequence[float], alpha: float = ALPHA) -> list[int]:
-    """Return the numbers of the groups whose size differs from their share by more than chance."""
-    total, alpha = sizes.sum(), alpha / len(sizes)
-    return [at for at, size in enumerate(sizes) if refutes((1, 0), (size, total - size), shares[at], alpha)]
 
 
 def click_tracking(test: Counted, _: ReportSettings) -> Finding:

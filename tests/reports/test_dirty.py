@@ -227,3 +227,15 @@ def test_a_robot_that_comes_each_night_costs_only_those_hours(tmp_path):
     found = report_of(tmp_path, rows)
     assert (found.verdict.ranker, len(found.left_out)) == (None, 10)
     assert found.sessions > 3200
+
+
+@pytest.mark.parametrize("unseen", [600, 0], ids=["in both groups", "in one"])
+def test_a_robot_that_is_seen_only_where_it_clicks_favours_no_group(tmp_path, unseen):
+    people = alone("bm25", 3000, 0.5) + alone("new", 3000, 0.5) + alone("bm25", unseen, 0, seed=1)
+    robot = [
+        line | {"time": at(day_of(line) - 19.9 / 86_400)} if line["type"] == "click" else line
+        for line in served(alone("new", 600, 1, seed=1))
+    ]
+    found = report_of(tmp_path, [described(0, bm25=1, new=1), *served(people), *robot])
+    assert [each.excluded_sessions for each in found.groups] == [0, 600]
+    assert found.verdict.decisions[0].delta == pytest.approx(0, abs=0.025)

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 import esltr
 from tests.calibration.test_calibration import planted
 from tests.reports.logs import report_of
-from tests.reports.visitors import alone, mixed
+from tests.reports.visitors import alone, buying, mixed
 
 LONG = "ltr_window1024_semantic_rerank_with_popularity_v2_2025_06_01_candidate_final"
 SPILLS = """() => [...document.querySelectorAll('.row > span, .check > *, td, th, .wide, .figures div, h4')]
@@ -66,6 +66,7 @@ def test_thin_days_and_stray_dates_change_no_daily_chart_and_a_gap_breaks_the_li
 
 def test_nothing_spills_on_a_phone_on_a_desktop_or_in_print(tmp_path):
     rows = alone("bm25", 900, 0.4) + alone(LONG, 900, 0.4) + mixed(900, **{"bm25": 0.2, LONG: 0.35})
+    rows = buying(rows, {"bm25": 0.2, LONG: 0.2}, {"bm25": 90_000, LONG: 90_000})
     report = report_of(tmp_path, [row | {"dwell": [20] * len(row["clicks"])} for row in rows])
     calibration = esltr.calibrate(*planted(tmp_path), tmp_path / "calibration.html")
     installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
