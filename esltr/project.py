@@ -94,13 +94,14 @@ class Project(Context):
         return commands.train.train(self, latency_budget, seed, scheduler)
 
     def evaluate(
-        self, model: str | None = None, judgments: File | None = None
+        self, model: str | None = None, judgments: File | None = None, others: Sequence[str] = ()
     ) -> commands.evaluate.Evaluation:
         """Rank queries that the model was not trained on with BM25 and at each window, on the cluster.
 
-        `model` is by default the newest. `judgments` are used in place of the held-out labels.
+        `model` is by default the newest. `judgments` are used in place of the held-out labels. `others` are
+        more models or rankers for the same table.
         """
-        return commands.evaluate.evaluate(self, model, judgments)
+        return commands.evaluate.evaluate(self, model, judgments, others)
 
     def deploy(self, model: str | None = None, promote: bool = True) -> commands.deploy.DeployResult:
         """Upload a model, by default the newest; check its scores; time it; and only then promote it."""
@@ -162,13 +163,15 @@ class Project(Context):
         explain: bool = False,
         params: Mapping[str, object] | None = None,
         output: File | None = None,
+        docs: Sequence[str] = (),
     ) -> commands.search.SearchResult:
         """Search for a text, for each of many, or for each line of a file. `output` gets a TREC run.
 
         A ranker is `bm25`; `ltr20`, the promoted model at any window; `MODEL:WINDOW`; or one that the
         experiment names. The default is the promoted model at the config's widest window, or else `bm25`.
+        `docs` are documents to explain in place of the hits, wherever they rank.
         """
-        return commands.search.search(self, text, ranker, size, vs, explain, params, output)
+        return commands.search.search(self, text, ranker, size, vs, explain, params, output, docs)
 
     def simulate(
         self,

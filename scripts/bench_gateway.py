@@ -36,7 +36,7 @@ from esltr.gateway.supervisor import Supervisor
 from esltr.sandbox.collection import write_truth
 from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import Model
-from esltr.scoring.plugin.scorer import PluginRanker
+from esltr.scoring.plugin.rankers import PluginRanker
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.site import Site
 from esltr.scoring.templates import Template

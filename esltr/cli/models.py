@@ -69,6 +69,11 @@ def _show_details(result: commands.model.ModelDetails) -> None:
     say(f"{needs} this to your search, in place of any rescore, with each {{{{tag}}}} filled in:")
     say(f'"rescore": {json.dumps(result.rescore, indent=2)}')
     say("The tiny query_weight leaves the window to the model alone, and keeps BM25's order below it.")
+    if result.remembered:
+        say(
+            f"The clause gives the trees alone. The model's click memory, of {result.remembered:,} queries, "
+            "comes only through the gateway or the Python searcher, after `esltr ship`."
+        )
 
 
 @model.command()

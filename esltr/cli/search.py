@@ -40,9 +40,13 @@ def _show_page(result: commands.search.SearchResult, found: commands.search.Foun
         )
     for each in found.explanations or ():
         say()
-        say(f"{found.hits.index(each.doc) + 1}. {named(each.doc)}", bold=True)
+        place = f"{found.hits.index(each.doc) + 1}." if each.doc in found.hits else "Not on this page:"
+        say(f"{place} {named(each.doc)}", bold=True)
         shares = sorted(each.contributions.items(), key=lambda share: -abs(share[1]))
-        rows_ = [(name, each.values[name], f"{share:+.3f}") for name, share in shares]
+        rows_: list[tuple[str, float | None, str]] = [
+            (name, each.values[name], f"{share:+.3f}") for name, share in shares
+        ]
+        rows_ += [("(clicks for this query)", None, f"{each.memory:+.3f}")] * bool(each.memory)
         table(["Feature", "Value", "Contribution"], [*rows_, ("(every document)", None, f"{each.base:+.3f}")])
 
 
@@ -64,6 +68,7 @@ def _show_search(result: commands.search.SearchResult) -> None:
 )
 @click.option("--vs", metavar="R", help="Another ranker, to show beside it.")
 @click.option("--explain", is_flag=True, help="Show each feature's value and its share of the score.")
+@click.option("--doc", "docs", multiple=True, metavar="ID", help="Explain this document, wherever it ranks.")
 @click.option("--size", type=click.IntRange(1, 10_000), default=10, show_default=True, help="Hits a query.")
 @pairs_option("--param", "NAME=VALUE", "A template parameter.")
 @click.option("--queries", type=FILE, help="One query a line. The result is a TREC run, numbered from 1.")

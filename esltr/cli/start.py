@@ -64,6 +64,9 @@ def _show_init(result: commands.init.InitResult) -> None:
     show_scorer(result.scorer)
     if result.proposed:
         say(f"From the click log it guessed {' and '.join(result.proposed)}. See that the guess fits.")
+    if result.models:
+        say(f"The plugin already has {', '.join(result.models)}. If your site uses one, keep its")
+        say("`rescore` under `request`, or name it in `experiment.rankers`. A new model then has to beat it.")
     if result.rules:
         say("Your query's large boosts became `rules`, which the model may not overrule. See that they fit.")
     say(

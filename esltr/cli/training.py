@@ -44,6 +44,8 @@ def log(scheduler: str | None, where: Path | None) -> commands.log.LogResult:
 def _show_train(result: commands.train.TrainResult) -> None:
     say(f"Trained {result.model} on {plural(result.queries, 'query')}: {result.trees} trees.")
     table(["Feature", "Importance"], [(name, f"{share:.1%}") for name, share in result.importance.items()])
+    if result.remembered:
+        say(f"It remembers what searchers did for {plural(result.remembered, 'query')}.")
     if result.leaking:
         say(f"Left out, since they were computed from these same clicks: {', '.join(result.leaking)}")
     if idle := [name for name in result.dropped if name not in result.leaking]:
@@ -72,11 +74,13 @@ def train(
     return open_project(where).train(latency_budget, seed, scheduler)
 
 
-def _with_interval(mean: float, over: Difference) -> str:
-    if not (over.wins or over.losses):
-        return f"{mean:.3f}"
+def _gain(over: Difference) -> str:
     interval = f" [{over.low:+.3f}, {over.high:+.3f}]" if over.low is not None else ""
-    return f"{mean:.3f}\n{over.delta:+.3f}{interval}"
+    return f"{over.delta:+.3f}{interval}" if over.wins or over.losses else ""
+
+
+def _with_interval(mean: float, over: Difference) -> str:
+    return f"{mean:.3f}\n{_gain(over)}".strip()
 
 
 def show_evaluation(result: commands.evaluate.Evaluation) -> None:
@@ -93,6 +97,12 @@ def show_evaluation(result: commands.evaluate.Evaluation) -> None:
             for each in result.rankers
         ],
     )
+    if result.traffic:
+        say("That is for new queries. With the click memory, on the log's latest searches:")
+        table(
+            ["Ranker", "nDCG@10 over BM25"],
+            [(name, _gain(gain)) for name, gain in result.traffic.items()][1:],
+        )
     if result.condensed:
         say("Unjudged documents are passed over: only a live test tells what they are worth.")
     if result.trained_on:
@@ -116,14 +126,17 @@ def _show_movers(result: commands.evaluate.Evaluation) -> None:
 
 @click.command()
 @click.argument("model", required=False)
+@click.argument("others", nargs=-1)
 @click.option(
     "--judgments", type=FILE, help="RankLib, TREC qrels or a table, in place of the held-out labels."
 )
 @project_option
 @shown_by(_show_movers)
-def evaluate(model: str | None, judgments: Path | None, where: Path | None) -> commands.evaluate.Evaluation:
-    """Compare a model, by default the newest, with BM25 on held-out queries."""
-    return open_project(where).evaluate(model, judgments)
+def evaluate(
+    model: str | None, others: tuple[str, ...], judgments: Path | None, where: Path | None
+) -> commands.evaluate.Evaluation:
+    """Compare a model, by default the newest, with BM25 and any OTHERS on held-out queries."""
+    return open_project(where).evaluate(model, judgments, others)
 
 
 def _show_cost(result: commands.deploy.DeployResult) -> None:

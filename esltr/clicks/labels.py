@@ -50,6 +50,8 @@ class LabelResult:
     held_out: HeldOut | None
     rebuilt: int
     """Searches whose pages were not logged, and are what the cluster finds today."""
+    late: tuple[float, float]
+    """When the log's last fifth begins and ends, in seconds since 1970."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
     return LabelResult(
         output, spool.searches, **totals, removed=log.ledger, textbook=rules.textbook, model=method.model,
         steps=steps, held_out=scores, rebuilt=log.rebuilt,
+        late=(spool.late[0] / 1e6, spool.late[1] / 1e6),
     )  # fmt: skip
 
 

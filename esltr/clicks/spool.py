@@ -124,7 +124,8 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
         np.save(log.scratch / "marks.npy", marks_of(log, visits, max_session_searches))
         drop(log.db, visits)
     # A few stray times in the future do not move the log's end.
-    start, end = np.quantile(known, [0.8, 0.99]) if len(known := np.concatenate(times)) else (np.inf, 0)
+    known = np.concatenate(times)
+    start, end = np.quantile(known, [0.8, 0.99]).tolist() if len(known) else (0, 0)
     return Spool(
         log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits, (start, end)
     )

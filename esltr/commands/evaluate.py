@@ -1,24 +1,31 @@
 """`evaluate`: compare a model with BM25 on queries that it was not trained on."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import orjson
+import pyarrow.compute as pc
 
 from esltr.commands.clicklog import check_ids
 from esltr.commands.context import Context, File
 from esltr.commands.log import examples_of
+from esltr.commands.rankers import incumbents_of, ranker_named
+from esltr.commands.train import clicks_to_remember, late_period
 from esltr.core.errors import InputError
 from esltr.core.files import digest
+from esltr.core.settings.experiment import CONTROL
 from esltr.logs.judgments import read_judgments
-from esltr.scoring.model import Model
+from esltr.scoring.model import PREFIX, Model
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.ranking import rank
+from esltr.training.dataset import Floats
 from esltr.training.evaluate import (
     DEPTH,
     FEWEST_QUERIES,
     RankerScores,
+    Run,
     Search,
     judged_by_grades,
     judged_by_labels,
@@ -27,8 +34,9 @@ from esltr.training.evaluate import (
     loses,
     score_runs,
 )
-from esltr.training.examples import sampled, twins
-from esltr.training.metrics import Judged
+from esltr.training.examples import from_clicks, sampled, twins
+from esltr.training.metrics import Difference, Judged
+from esltr.training.remembering import Prior, late_labels, memory_of
 
 MAX_QUERIES = 500
 """Of the held-out labels, the most searched. Outside judgments are used whole."""
@@ -46,9 +54,11 @@ class Evaluation:
     trained_on: int
     """Judged queries left out because the model was trained on them."""
     rankers: list[RankerScores]
-    """`bm25`, the model at each window, and then the promoted model if it is another."""
+    """`bm25`, the model at each window, the promoted model if it is another, and then any others."""
+    traffic: dict[str, Difference] | None
+    """Each ranker's gain in nDCG over BM25 on the log's latest searches, remembering only earlier ones."""
     loses_to: str | None
-    """`bm25` or the promoted model, if this model's nDCG, as a mean over the windows, is clearly lower."""
+    """`bm25` or a model in use, if this model's nDCG, as a mean over the windows, is clearly lower."""
     lacking: str | None
     """Why this is no evidence for promoting the model. None if it is."""
     yardstick: str
@@ -56,45 +66,132 @@ class Evaluation:
     promoted: str | None
 
 
-def evaluate(project: Context, model: str | None = None, judgments: File | None = None) -> Evaluation:
+def evaluate(
+    project: Context, model: str | None = None, judgments: File | None = None, others: Sequence[str] = ()
+) -> Evaluation:
     name, promoted = model or project.models.candidate(), project.models.promoted
-    compared = {"ltr": project.models.load(name)}
-    if promoted and promoted != name:
-        compared["promoted"] = project.models.load(promoted)
+    named = {"ltr": name} | ({"promoted": promoted} if promoted not in (None, name) else {})
+    models = {label: project.models.load(str(each)) for label, each in named.items()}
+    models |= {
+        f"{each}:": project.models.load(each)
+        for each in others
+        if each.startswith(PREFIX) and ":" not in each
+    }
     file = Path(judgments) if judgments else None
-    judged, trained_on = _unseen(project, file, list(compared.values()))
-    rankers = {"bm25": Ranker()}
-    for label, each in compared.items():
-        project.install(each)
-        rankers |= {f"{label}{window}": project.scorer.ranker(each, window) for window in project.windows}
-    queries = [project.site.params(query, orjson.loads(params)) for query, params in judged]
-    runs = {
+    judged, trained_on = _unseen(project, file, [models[label] for label in named])
+    incumbents = incumbents_of(project)
+    rankers = {
+        each: ranker_named(project, each) for each in (*incumbents, *others) if f"{each}:" not in models
+    }
+    # The held-out labels are in the memory, so here the queries are taken to be new.
+    new = {label: each if file else replace(each, memory=None) for label, each in models.items()}
+    runs = _runs(project, judged, {CONTROL: Ranker()} | _at_each_window(project, new) | rankers)
+    rivals = {CONTROL: [CONTROL]} | {each: [each] for each in incumbents}
+    rivals |= {promoted: _labels(project, "promoted")} if promoted and "promoted" in named else {}
+    ours, leads = _leads(project, judged, runs, rivals)
+    lack, traffic = _lacking(judged, ours, leads), None
+    if not file and (late := _on_traffic(project, judged, runs, models)):
+        late_judged, late_runs, weights = late
+        traffic = {
+            label: lead(late_judged, [run], [late_runs[CONTROL]], weights) for label, run in late_runs.items()
+        }
+        ours, late_leads = _leads(project, late_judged, late_runs, rivals, weights)
+        lack = _lacking(late_judged, ours, late_leads) and lack
+    result = Evaluation(
+        name,
+        project.scorer.name,
+        file,
+        any(each.condensed for each in judged.values()),
+        len(judged),
+        trained_on,
+        score_runs(judged, runs),
+        traffic,
+        next((rival for rival, gap in leads.items() if loses(gap)), None),
+        lack,
+        digest(list(judged.items()), runs[CONTROL]),
+        promoted,
+    )
+    project.models.write(name, "judged" if file else "evaluation", asdict(result))
+    return result
+
+
+def _labels(project: Context, label: str) -> list[str]:
+    return [f"{label}{window}" for window in project.windows]
+
+
+def _at_each_window(project: Context, models: Mapping[str, Model]) -> dict[str, Ranker]:
+    for model in models.values():
+        project.install(model)
+    return {
+        f"{label}{window}": project.scorer.ranker(model, window)
+        for label, model in models.items()
+        for window in project.windows
+    }
+
+
+def _runs(project: Context, searches: Iterable[Search], rankers: Mapping[str, Ranker]) -> dict[str, Run]:
+    queries = [project.site.params(query, orjson.loads(params)) for query, params in searches]
+    return {
         label: [
             [hit["_id"] for hit in hits or ()]
             for hits in rank(ranker, queries, DEPTH, project.site, project.searches)
         ]
         for label, ranker in rankers.items()
     }
-    scores = score_runs(judged, runs)
-    ours, *others = ([runs[f"{label}{window}"] for window in project.windows] for label in compared)
-    rivals = zip(("bm25", promoted), ([runs["bm25"]], *others), strict=False)
-    leads = {rival: lead(judged, ours, theirs) for rival, theirs in rivals}
-    condensed = any(each.condensed for each in judged.values())
-    result = Evaluation(
-        name,
-        project.scorer.name,
-        file,
-        condensed,
-        len(judged),
-        trained_on,
-        scores,
-        next((rival for rival, gap in leads.items() if loses(gap)), None),
-        lacking(judged, ours, leads["bm25"], leads.get(promoted)),
-        digest(list(judged.items()), runs["bm25"]),
-        promoted,
+
+
+def _leads(
+    project: Context,
+    judged: Mapping[Search, Judged],
+    runs: Mapping[str, Run],
+    rivals: Mapping[str, Sequence[str]],
+    weights: Floats | None = None,
+) -> tuple[list[Run], dict[str, Difference]]:
+    """The model's runs, and its lead over each rival, which is given by the labels of its runs."""
+    ours = [runs[label] for label in _labels(project, "ltr")]
+    return ours, {
+        rival: lead(judged, ours, [runs[each] for each in own], weights) for rival, own in rivals.items()
+    }
+
+
+def _lacking(
+    judged: Mapping[Search, Judged], ours: Sequence[Run], leads: Mapping[str, Difference]
+) -> str | None:
+    in_use = [(gap, rival) for rival, gap in leads.items() if rival != CONTROL]
+    gap, closest = min(in_use, key=lambda each: each[0].low or 0, default=(None, ""))
+    return lacking(judged, ours, leads[CONTROL], gap, closest)
+
+
+def _on_traffic(
+    project: Context, judged: Mapping[Search, Judged], runs: Mapping[str, Run], models: Mapping[str, Model]
+) -> tuple[dict[Search, Judged], dict[str, Run], Floats] | None:
+    """The held-out searches of the log's last fifth, each ranker's runs for them, and how often each came.
+
+    No model may remember those clicks. One that is newer than them gets a memory of the earlier ones.
+    """
+    if not (labels := clicks_to_remember(project)):
+        return None
+    labels = labels.filter(pc.field("query").isin([query for query, _ in judged]))
+    late = late_labels(labels)
+    by_late = judged_by_labels(from_clicks(late, project.config.training)) if len(late) else {}
+    if not (places := [place for place, search in enumerate(judged) if search in by_late]):
+        return None
+    searches, earlier = [search for search in judged if search in by_late], dict[str, Model]()
+    for label, model in models.items():
+        record = project.models.read(model.name, "training") or {}
+        if model.memory and record.get("until", 0) > late_period(project)[0]:
+            model = replace(
+                model, memory=memory_of(labels, Prior(**record["prior"]), model.memory.language, "early")
+            )
+        earlier |= {label: model} if model.memory else {}
+    late_runs = {label: [run[place] for place in places] for label, run in runs.items()}
+    counts = late.group_by(["query", "params"]).aggregate([("late_views", "max")]).to_pylist()
+    often = {(row["query"], row["params"]): row["late_views_max"] for row in counts}
+    return (
+        {search: by_late[search] for search in searches},
+        {**late_runs, **_runs(project, searches, _at_each_window(project, earlier))},
+        np.array([often[search] for search in searches]),
     )
-    project.models.write(name, "judged" if file else "evaluation", asdict(result))
-    return result
 
 
 def _unseen(project: Context, file: Path | None, models: Sequence[Model]) -> tuple[dict[Search, Judged], int]:

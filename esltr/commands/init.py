@@ -53,6 +53,8 @@ class InitResult:
     """What the query's large boosts pin and bury."""
     proposed: Json
     """The `log_format` and `id_field` that were guessed from the click log."""
+    models: list[str]
+    """Those that the plugin's store already has."""
 
 
 def init(
@@ -81,7 +83,8 @@ def init(
     )
     head = {"version": 1, "cluster": client.endpoint.address, "index": index}
     wished = Config.model_construct(index=index, scorer=scorer)  # type: ignore[call-arg, arg-type]
-    scorer = choose_scorer(client, wished, {}).name
+    chosen = choose_scorer(client, wished, {})
+    scorer, found = chosen.name, chosen.others()
     request = _request(query)
     own = request.pop("query", None)
     # A hybrid query cannot stand inside another, as a feature has to.
@@ -112,7 +115,7 @@ def init(
     )
     server = str(client.server)
     return InitResult(
-        config, Path(folder) / relative, features.names, server, scorer, clicks, rules, proposed
+        config, Path(folder) / relative, features.names, server, scorer, clicks, rules, proposed, found
     )
 
 

@@ -1,5 +1,6 @@
 """`model`: list, show, verify, promote, roll back and delete the project's models."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from esltr.core.errors import ClusterError, EsltrError, InputError
 from esltr.core.files import Json
 from esltr.scoring.model import Model
 from esltr.scoring.plugin.clause import clause_of
-from esltr.scoring.plugin.scorer import PluginRanker
+from esltr.scoring.plugin.rankers import PluginRanker
 from esltr.scoring.rankers import rescorer
 from esltr.scoring.templates import Template
 from esltr.scoring.verify import Verification
@@ -45,6 +46,8 @@ class ModelDetails:
     """The clause for the site's request, with each parameter as a `{{tag}}`. It needs the plugin."""
     problem: str | None
     """Why the clause cannot work in the site's request, if it cannot."""
+    remembered: int
+    """The queries in its click memory, which the clause does without."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ def model_show(project: Context, model: str | None = None, window: int | None = 
         training["result"]["importance"] if training else {},
         clause,
         _clause_problem(project, loaded, clause),
+        loaded.memory.queries if loaded.memory else 0,
     )
 
 
@@ -177,7 +181,9 @@ def _gains(project: Context, names: Sequence[str]) -> dict[str, dict[str, float]
     gains = defaultdict[str, dict[str, float]](dict)
     for record in records:
         if record.get("yardstick", record) == records[-1].get("yardstick", records[-1]):
-            for each in record["rankers"][1:]:
+            for each in (
+                each for each in record["rankers"] if re.fullmatch(r"(ltr|promoted)\d+", each["ranker"])
+            ):
                 whose = "model" if each["ranker"].startswith("ltr") else "promoted"
                 ranker = each["ranker"].replace("promoted", "ltr")
                 gains[record.get(whose, "")][ranker] = each["over_bm25"]["ndcg"]["delta"]

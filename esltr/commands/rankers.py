@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from esltr.cluster.layout import Layout
 from esltr.cluster.steps import hits_for
 from esltr.commands.context import Context
 from esltr.core.errors import ClusterError, InputError
@@ -20,12 +21,26 @@ def ranker_named(project: Context, name: str) -> Ranker:
         return Ranker()
     if name in project.config.experiment.rankers and "rankers" in project.config.experiment.model_fields_set:
         return experiment_ranker(project, name, project.models.promoted)
-    if not (parts := re.fullmatch(rf"ltr([1-9]\d*)|({PREFIX}\w+)(?::([1-9]\d*))?", name)):
+    if parts := re.fullmatch(r"ltr([1-9]\d*)", name):
+        return _model_ranker(project, project.models.promoted_model().name, int(parts[1]))
+    model, window = re.fullmatch(r"(.*?)(?::([1-9]\d*))?", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    if not (model.startswith(PREFIX) or model in project.scorer.others()):
         known = ", ".join([CONTROL, *project.config.experiment.rankers])
         raise InputError(f"there is no ranker '{name}'. Use {known} or MODEL:WINDOW")
-    model = project.models.load(parts[2]) if parts[2] else project.models.promoted_model()
-    project.install(model)
-    return project.scorer.ranker(model, int(parts[1] or parts[3] or project.windows[-1]))
+    return _model_ranker(project, model, int(window or project.windows[-1]))
+
+
+def incumbents_of(project: Context) -> list[str]:
+    """The config's rankers whose model someone else has put in the plugin. A new model has to beat them."""
+    rankers = project.config.experiment.rankers
+    return [name for name, each in rankers.items() if each.model and not each.model.startswith(PREFIX)]
+
+
+def _model_ranker(project: Context, name: str, window: int) -> Ranker:
+    if not name.startswith(PREFIX):
+        return project.scorer.ranker_of_other(name, window)
+    project.install(model := project.models.load(name))
+    return project.scorer.ranker(model, window)
 
 
 def experiment_ranker(project: Context, name: str, usual_model: str | None) -> Ranker:
@@ -39,22 +54,25 @@ def experiment_ranker(project: Context, name: str, usual_model: str | None) -> R
                 "no model is promoted yet. Run `esltr run`; "
                 "or, to log clicks without a model, set `experiment: {rankers: {}}`"
             )
-        model = project.models.load(model_name)
+        return _model_ranker(project, model_name, settings.window or 0)
     except InputError as error:
         raise _ranker_error(project, name, error) from None
-    project.install(model)
-    return project.scorer.ranker(model, settings.window or 0)
 
 
 def try_queries(project: Context, rankers: Iterable[str]) -> None:
-    """Refuse a ranker's query that the cluster cannot parse. In a test, it would only ever fall back."""
+    """Refuse a ranker's query or stored model that fails. In a test, it would only ever fall back."""
     params = project.site.params("1")  # suits a field of text and one of numbers
-    for name in (name for name in rankers if project.config.experiment.rankers[name].query):
-        ranker = experiment_ranker(project, name, None)
+    foreign = incumbents_of(project)
+    for name in (
+        name for name in rankers if project.config.experiment.rankers[name].query or name in foreign
+    ):
+        ranker, search = experiment_ranker(project, name, None), project.site.search(params, Layout())
         try:
-            project.searches.run(hits_for({"query": ranker.queries(params)[0], "_source": False, "size": 1}))
+            project.searches.run(
+                hits_for({"query": ranker.queries(search)[0], "_source": False, "terminate_after": 1})
+            )
         except ClusterError as error:
-            if error.status == 400:
+            if error.status in (400, 500):
                 raise _ranker_error(project, name, error) from None
 
 

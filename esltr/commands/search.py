@@ -22,7 +22,7 @@ class Found:
     vs_hits: list[str] | None = None
     """The other ranker's hits, if two were asked for."""
     explanations: list[Explanation] | None = None
-    """For each hit within the model's window, if asked for."""
+    """For each hit within the model's window, or for the documents that were named, if asked for."""
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,18 @@ def search(
     explain: bool = False,
     params: Mapping[str, object] | None = None,
     output: File | None = None,
+    docs: Sequence[str] = (),
 ) -> SearchResult:
     if unknown := set(params or ()) - set(project.config.params):
         raise InputError(f"there is no parameter '{min(unknown)}' under `params`", project.file)
     name = ranker or (f"ltr{project.windows[-1]}" if project.models.promoted else "bm25")
     texts = [text] if isinstance(text, str) else _lines_of(text) if isinstance(text, Path) else text
     queries = [project.site.params(each, params) for each in texts]
-    results = _found(project, name, queries, size, explain)
+    results = _found(project, name, queries, size, explain or bool(docs), docs)
     if vs:
         others = _found(project, vs, queries, size, explain=False)
         results = [replace(one, vs_hits=other.hits) for one, other in zip(results, others, strict=True)]
-    shown = [*results[0].hits, *(results[0].vs_hits or ())] if isinstance(text, str) else []
+    shown = [*results[0].hits, *(results[0].vs_hits or ()), *docs] if isinstance(text, str) else []
     file = Path(output) if output else None
     result = SearchResult(
         name, vs, results, titles_of(shown, project.searches), not isinstance(text, str), file
@@ -75,10 +76,12 @@ def search(
     return result
 
 
-def _found(project: Context, name: str, queries: Sequence[Params], size: int, explain: bool) -> list[Found]:
+def _found(
+    project: Context, name: str, queries: Sequence[Params], size: int, explain: bool, docs: Sequence[str] = ()
+) -> list[Found]:
     ranker = ranker_named(project, name)
     if explain and not ranker.model:
-        raise InputError(f"{name} has no model to explain. Try --ranker ltr{project.windows[-1]}")
+        raise InputError(f"{name} has no model of esltr's to explain. Try --ranker ltr{project.windows[-1]}")
     ranked = rank(ranker, queries, size, project.site, project.searches)
     results = []
     for params, hits in zip(queries, ranked, strict=True):
@@ -90,8 +93,10 @@ def _found(project: Context, name: str, queries: Sequence[Params], size: int, ex
         found = Found(str(params[KEYWORDS]), [hit["_id"] for hit in hits], [hit["_score"] for hit in hits])
         if explain and ranker.model:
             explained = explain_hits(
-                ranker.model, params, found.hits[: ranker.window], project.scorer, project.searches
+                ranker.model, params, docs or found.hits[: ranker.window], project.scorer, project.searches
             )
+            for doc in set(docs) - {each.doc for each in explained}:
+                raise InputError(f"the index has no document '{doc}'")
             found = replace(found, explanations=explained)
         results.append(found)
     return results

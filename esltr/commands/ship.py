@@ -32,7 +32,7 @@ def ship(project: Context, ranker: str | None = None, undo: bool = False) -> Shi
             project, ranker, pins(project).get("promoted") or project.models.promoted
         ).model
         try_queries(project, [ranker])
-        settings = {**experiment.rankers[ranker].model_dump(), "model": model and model.name}
+        settings = experiment.rankers[ranker].model_dump() | ({"model": model.name} if model else {})
     write_record(
         project.workspace.shipped, {"experiment": experiment.name, "ranker": ranker, "settings": settings}
     )

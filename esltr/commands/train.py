@@ -1,7 +1,9 @@
 """`train`: fit a model to the logged features."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from esltr.commands.context import Context
@@ -17,6 +19,7 @@ from esltr.training.dataset import TrainingData
 from esltr.training.examples import sample_of, spelling
 from esltr.training.fit import Trainer
 from esltr.training.leaks import leaking
+from esltr.training.remembering import memory_of, prior_of
 from esltr.training.train import train as train_model
 
 
@@ -40,6 +43,8 @@ class TrainResult:
     """Whether tuning ran out of time, so that a faster machine might give another model."""
     added_ms: float | None
     """What the model adds to the median search at the widest window, if there was a latency budget."""
+    remembered: int
+    """The queries in the model's click memory."""
 
 
 def train(
@@ -67,7 +72,10 @@ def train(
         features.only(honest),
         lambda model: _added_ms(project, model, sample_of(table, [])),
     )
-    model, queries = trained.model, pc.unique(table["query"]).to_pylist()
+    labels = clicks_to_remember(project) if settings.memory else None
+    prior = labels and prior_of(trained.model, table, labels)
+    memory = memory_of(labels, prior, project.config.language) if prior else None
+    model, queries = trained.model.remembering(memory), pc.unique(table["query"]).to_pylist()
     result = TrainResult(
         model.name,
         len(queries),
@@ -81,10 +89,16 @@ def train(
         trained.trials,
         trained.cut_short,
         trained.added_ms,
+        memory.queries if memory else 0,
     )
     project.models.add(
         model,
-        training={"inputs": _train_inputs(project, settings), "result": asdict(result)},
+        training={
+            "inputs": _train_inputs(project, settings),
+            "result": asdict(result),
+            "prior": prior,
+            "until": late_period(project)[1],
+        },
         sample={"searches": sample_of(table, model.features.names)},
         queries={"trained_on": sorted(map(spelling, queries))},
     )
@@ -96,6 +110,20 @@ def model_is_current(project: Context) -> bool:
     name = project.models.state.trained
     record = project.models.read(name, "training") if name else None
     return bool(record and record["inputs"] == _train_inputs(project, project.config.training))
+
+
+def clicks_to_remember(project: Context) -> pa.Table | None:
+    """The labels, unless the project has none, or only those of a release that did not date them."""
+    labels = None if project.judgments_alone() else read_table(project.workspace.labels, "label")
+    return labels if labels and "late_views" in labels.column_names else None
+
+
+def late_period(project: Context) -> Sequence[float]:
+    """When the last fifth of the labels' log begins and ends."""
+    late: Sequence[float] = (
+        (read_manifest(project.workspace.labels) or {}).get("result", {}).get("late", (0, 0))
+    )
+    return late
 
 
 def _leaking(project: Context, features: FeatureSet) -> list[str]:

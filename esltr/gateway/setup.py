@@ -10,6 +10,7 @@ from esltr.core.config import Config
 from esltr.core.settings.experiment import CONTROL, SHIPPED, ExperimentSettings, GroupSettings, RankerSettings
 from esltr.core.workspace import Workspace, read_record
 from esltr.experiment.experiment import Experiment
+from esltr.scoring.model import PREFIX
 from esltr.scoring.rankers import QueryRanker, Ranker
 from esltr.scoring.registry import Registry
 from esltr.scoring.scorer import Scorer
@@ -65,6 +66,8 @@ class Setup:
         rankers = {CONTROL: Ranker()}
         if settings and settings.query:
             rankers[name] = QueryRanker(checked_template(settings.query, self.config.params))
+        elif settings and not str(settings.model).startswith(PREFIX):
+            rankers[name] = self.scorer.ranker_of_other(str(settings.model), settings.window or 0)
         elif settings:
             model = Registry(self.workspace.models).load(settings.model or "")
             rankers[name] = self.scorer.ranker(model, settings.window or 0)

@@ -16,7 +16,7 @@ CARRIED = 50
 
 def rank_directly(search: Search, rankers: Mapping[str, Ranker], depth: int) -> Steps[Rankings | None]:
     """The first `depth` hits of each ranker. None if the search turns out to pin some of them."""
-    body, widest = search.body, search.layout.widest
+    body = search.body
     carried = search.own_query or depth <= max(CARRIED, search.size + 1)
     bare = without_details(body)
     # Another query would put its own words into the highlights.
@@ -33,7 +33,7 @@ def rank_directly(search: Search, rankers: Mapping[str, Ranker], depth: int) -> 
             request = {**request, "track_total_hits": False}
         elif name not in whole:
             request = search.counting
-        requests.append({**rankers[name].rewritten(request, search.params, widest), "size": depth})
+        requests.append({**rankers[name].rewritten(request, search), "size": depth})
     first = yield Request(requests[0], beside=requests[1:])
     found = Rankings(first, summarized)
     for name, reply in zip(names, (first, *first.pop("beside", ())), strict=True):

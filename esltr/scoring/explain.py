@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from esltr.cluster.batches import Searches
 from esltr.scoring.loggers import log_values
 from esltr.scoring.model import Model
@@ -12,12 +14,14 @@ from esltr.scoring.templates import Params
 
 @dataclass(frozen=True)
 class Explanation:
-    """The score is `base` plus the sum of the contributions (TreeSHAP)."""
+    """The score is `base` plus the sum of the contributions (TreeSHAP), plus `memory`."""
 
     doc: str
     base: float
     values: dict[str, float]
     contributions: dict[str, float]
+    memory: float
+    """What earlier searchers' clicks for this query add."""
 
 
 def explain_hits(
@@ -27,10 +31,17 @@ def explain_hits(
         ((found, values),) = searches.run(log_values(logger, [(params, docs)], searches.layout))
     if not found:
         return []
-    names = model.features.names
+    names, trees, recalled = model.features.names, model.score(values), model.recall(params)
+    lift = recalled.lift if recalled else 0
+    moves = recalled.applied(trees, found) - (trees + np.float32(lift)) if recalled else np.zeros(len(found))
+    rows = zip(found, values.tolist(), model.contributions(values).tolist(), moves.tolist(), strict=True)
     return [
         Explanation(
-            doc, shares[-1], dict(zip(names, row, strict=True)), dict(zip(names, shares, strict=False))
+            doc,
+            shares[-1] + lift,
+            dict(zip(names, row, strict=True)),
+            dict(zip(names, shares, strict=False)),
+            moved,
         )
-        for doc, row, shares in zip(found, values.tolist(), model.contributions(values).tolist(), strict=True)
+        for doc, row, shares, moved in rows
     ]

@@ -14,6 +14,7 @@ from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.rankers import Ranker, rescorer
 from esltr.scoring.ranking import ranked
+from esltr.scoring.search import Search
 from esltr.scoring.site import Site
 from esltr.scoring.templates import Params, Template
 
@@ -37,11 +38,11 @@ class _OneFeature(Ranker):
     def __init__(self, query: Template, window: int):
         self._query, self.window = query, window
 
-    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
-        return {**body, "rescore": rescorer(self._query.render(params), min(self.window, widest))}
+    def rewritten(self, body: Json, search: Search) -> Json:
+        return {**body, "rescore": rescorer(self.queries(search)[0], min(self.window, search.layout.widest))}
 
-    def queries(self, params: Params) -> list[object]:
-        return [self._query.render(params)]
+    def queries(self, search: Search) -> list[object]:
+        return [self._query.render(search.params)]
 
 
 def latencies(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from esltr.cluster.client import Cluster
 from esltr.core.config import Config
 from esltr.core.errors import ClusterError
@@ -12,6 +14,7 @@ from esltr.scoring.model import Matrix, Model
 from esltr.scoring.named import NamedLogger
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.scorer import Scorer
+from esltr.scoring.search import Search
 from esltr.scoring.templates import Params
 
 
@@ -52,13 +55,19 @@ class LocalRanker(Ranker):
         self.model, self.window = model, window
 
     def prepare(self) -> None:
+        super().prepare()
         self.model.booster.num_features()
 
-    def queries(self, params: Params) -> list[object]:
-        return [feature.query.render(params) for feature in self.model.features]
+    def queries(self, search: Search) -> list[object]:
+        """The features, and then the memory's two numbers if it knows the query."""
+        recalled = self.model.recall(search.params)
+        memory = [{"function_score": each} for each in recalled.functions(search.layout)] if recalled else []
+        return [*(feature.query.render(search.params) for feature in self.model.features), *memory]
 
     def score(self, values: Matrix) -> Matrix:
-        return self.model.score(values)
+        features, memory = np.hsplit(values, [len(self.model.features)])
+        scores = self.model.score(np.ascontiguousarray(features))
+        return scores * memory[:, 0] + memory[:, 1] if memory.size else scores
 
 
 def _refuse_plugin_features(features: FeatureSet) -> None:

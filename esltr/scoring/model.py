@@ -1,8 +1,9 @@
-"""A ranking model: trees, and the features that they read."""
+"""A ranking model: trees, the features that they read, and perhaps a click memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from esltr.core.files import Json, digest
 from esltr.scoring import trees as forms
 from esltr.scoring.featureset import Feature, FeatureSet
+from esltr.scoring.memory import Memory, Recalled
+from esltr.scoring.templates import KEYWORDS, Params
 
 if TYPE_CHECKING:
     import xgboost
@@ -30,6 +33,7 @@ class Model:
     features: FeatureSet
     trees: tuple[forms.Tree, ...]
     """The last is a single leaf that makes every score at least 1."""
+    memory: Memory | None = None
 
     @classmethod
     def of(cls, trees: Sequence[forms.Tree], features: FeatureSet) -> Model:
@@ -39,13 +43,27 @@ class Model:
         content = digest(used.to_plugin(wrapped=True), [forms.to_plugin(tree) for tree in trees])
         return cls(PREFIX + content, used, trees)
 
+    def remembering(self, memory: Memory | None) -> Model:
+        """The model of these trees with a click memory, which is part of its name."""
+        return replace(self, name=PREFIX + digest(self.name, memory.name), memory=memory) if memory else self
+
+    def recall(self, params: Params) -> Recalled | None:
+        return self.memory.recall(str(params[KEYWORDS])) if self.memory else None
+
     @classmethod
-    def from_record(cls, record: Json) -> Model:
+    def from_record(cls, record: Json, memory: Path | bytes = b"") -> Model:
+        """`memory` is the file of its click memory, or that file's content, if the record names one."""
         features = FeatureSet(tuple(map(Feature.from_plugin, record["features"])))
-        return cls(record["name"], features, tuple(record["trees"]))
+        return cls(
+            record["name"],
+            features,
+            tuple(record["trees"]),
+            record.get("memory") and Memory(**record["memory"], source=memory),
+        )
 
     def to_record(self) -> Json:
-        return {"name": self.name, "features": self.features.to_plugin(), "trees": self.trees}
+        memory = {"memory": self.memory.to_record()} if self.memory else {}
+        return {"name": self.name, "features": self.features.to_plugin(), "trees": self.trees, **memory}
 
     def to_plugin(self) -> Json:
         definition = orjson.dumps([forms.to_plugin(tree) for tree in self.trees]).decode()

@@ -2,7 +2,8 @@
 
 from esltr.core.files import Json
 from esltr.scoring.model import Matrix, Model
-from esltr.scoring.templates import Params, Template
+from esltr.scoring.search import Search
+from esltr.scoring.templates import Template
 
 QUERY_WEIGHT = 2.0**-100
 """This is too small to change a model's score in float32, yet it keeps BM25's order outside the window."""
@@ -22,12 +23,14 @@ class Ranker:
 
     def prepare(self) -> None:
         """Load whatever the first search would otherwise wait for."""
+        if self.model and self.model.memory:
+            self.model.memory.recall("")
 
-    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
-        """The search, with its hits in this ranker's order. No window may be wider than `widest`."""
+    def rewritten(self, body: Json, search: Search) -> Json:
+        """This body of the search, with its hits in this ranker's order."""
         return body
 
-    def queries(self, params: Params) -> list[object]:
+    def queries(self, search: Search) -> list[object]:
         return []
 
     def score(self, values: Matrix) -> Matrix:
@@ -43,15 +46,15 @@ class QueryRanker(Ranker):
     def __init__(self, template: Template):
         self.template = template
 
-    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
+    def rewritten(self, body: Json, search: Search) -> Json:
         request, own = dict(body), body.get("query", {"match_all": {}})
         if "min_score" in request:
             own = {"function_score": {"query": own, "min_score": request.pop("min_score")}}
         faint = {"function_score": {"query": own, "weight": QUERY_WEIGHT}}
-        return {**request, "query": {"bool": {"must": faint, "should": self.queries(params)}}}
+        return {**request, "query": {"bool": {"must": faint, "should": self.queries(search)}}}
 
-    def queries(self, params: Params) -> list[object]:
-        return [self.template.render(params)]
+    def queries(self, search: Search) -> list[object]:
+        return [self.template.render(search.params)]
 
 
 def rescorer(query: object, window: int) -> Json:

@@ -11,9 +11,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from esltr.core.errors import InputError
-from esltr.core.files import Json
+from esltr.core.files import Json, replacing
 from esltr.core.workspace import read_record, write_record
 from esltr.scoring.model import PREFIX, Model
+
+MEMORY = "memory.sqlite"
 
 
 @dataclass
@@ -44,10 +46,13 @@ class Registry:
     def load(self, name: str) -> Model:
         if not (record := self.read(name, "model")):
             raise InputError(f"no model '{name}' here. `esltr model list` shows those there are", self.folder)
-        return Model.from_record(record)
+        return Model.from_record(record, self.folder / name / MEMORY)
 
     def add(self, model: Model, **records: Json) -> None:
         """The model's own file goes last, so that a model is there whole or not at all."""
+        if model.memory:
+            with replacing(self.folder / model.name / MEMORY) as draft:
+                draft.write_bytes(model.memory.content)
         for topic, record in {**records, "model": model.to_record()}.items():
             self.write(model.name, topic, record)
         with self._changing() as state:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster
 from esltr.core.config import Config
+from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.loggers import Logger
@@ -44,6 +45,13 @@ class Scorer(ABC):
     @abstractmethod
     def remove(self, model: str) -> None:
         """Undo `install`."""
+
+    def others(self) -> list[str]:
+        """The names of the models that the scorer has from elsewhere."""
+        return []
+
+    def ranker_of_other(self, model: str, window: int) -> Ranker:
+        raise InputError(f"no model '{model}' here. A model in the plugin's store needs `scorer: plugin`")
 
     def check(self, features: FeatureSet) -> None:  # noqa: B027
         """Raise if a model with these features could not be installed."""

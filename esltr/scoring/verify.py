@@ -86,7 +86,10 @@ def _compare(
     these = Search(body, params, layout, Rules(), ids_only=not layout.id_field)
     served = {hit["_id"]: hit["_score"] for hit in (yield from ranked_hits(these, ranker, len(docs)))}
     scores = np.array([served.get(doc, 0) for doc in found], np.float32)
-    return found, values, np.abs(scores - model.score(values)) if found else scores
+    expected = model.score(values) if found else scores
+    if recalled := model.recall(params):
+        expected = recalled.applied(expected, found)
+    return found, values, np.abs(scores - expected)
 
 
 def _on_same_copies[Result](steps: Steps[Result]) -> Steps[Result]:

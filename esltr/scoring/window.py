@@ -37,7 +37,7 @@ def rank_window(
     sharing = {name: each.model.name if each.model else name for name, each in rankers.items() if each.window}
     columns = {}
     for shared, name in {shared: name for name, shared in sharing.items()}.items():
-        own = rankers[name].queries(search.params)
+        own = rankers[name].queries(search)
         columns[shared] = rankers[name], slice(len(queries), len(queries) + len(own))
         queries += own
     size = min(max(depth, reach), search.deepest)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from esltr.core.wording import plural
+from esltr.training.dataset import Floats
 from esltr.training.metrics import CUTOFF, Difference, Judged
 
 DEPTH = 100
@@ -75,13 +76,15 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     return judged
 
 
-def lead(judged: Mapping[Search, Judged], ours: Sequence[Run], theirs: Sequence[Run]) -> Difference:
+def lead(
+    judged: Mapping[Search, Judged], ours: Sequence[Run], theirs: Sequence[Run], weights: Floats | None = None
+) -> Difference:
     """By how much the mean nDCG of our runs is above that of theirs."""
     means = (
         np.mean([list(map(Judged.ndcg, judged.values(), run)) for run in runs], axis=0)
         for runs in (ours, theirs)
     )
-    return Difference.between(*means)
+    return Difference.between(next(means), next(means), weights)
 
 
 def loses(gap: Difference) -> bool:
@@ -93,7 +96,8 @@ def lacking(
     judged: Mapping[Search, Judged],
     ours: Sequence[Run],
     over_bm25: Difference,
-    over_promoted: Difference | None,
+    over_incumbent: Difference | None,
+    incumbent: str = "the promoted model",
 ) -> str | None:
     """What these judgments lack as evidence for promoting the model that gave our runs; None if nothing.
 
@@ -106,9 +110,9 @@ def lacking(
     known = max(np.mean(list(map(Judged.judged_share, judged.values(), run))) for run in ours)
     if known < 0.5 and any(each.condensed for each in judged.values()):
         return f"nobody has judged {1 - known:.0%} of its first results. Collect clicks on today's documents"
-    for rival, gap, least in (("BM25", over_bm25, -CLEAR_LOSS), ("the promoted model", over_promoted, 0)):
-        if gap and (gap.delta <= 0 or (gap.low or 0) <= least):
-            interval = f"{gap.delta:+.3f} [{gap.low:+.3f}, {gap.high:+.3f}]"
+    for rival, gap, least in (("BM25", over_bm25, -CLEAR_LOSS), (incumbent, over_incumbent, 0)):
+        if gap and (gap.delta <= 0 or gap.low is None or gap.low <= least):
+            interval = f"{gap.delta:+.3f} [{gap.low or 0:+.3f}, {gap.high or 0:+.3f}]"
             return f"its lead over {rival} in nDCG, {interval}, may be noise. Collect more"
     return None
 

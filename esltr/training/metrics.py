@@ -61,12 +61,20 @@ class Difference:
     losses: int
 
     @classmethod
-    def between(cls, one: NDArray[np.float64], other: NDArray[np.float64]) -> Difference:
+    def between(
+        cls, one: NDArray[np.float64], other: NDArray[np.float64], weights: NDArray[np.float64] | None = None
+    ) -> Difference:
+        """With `weights`, the interval is that of as many equal queries as they are worth (Kish 1965)."""
         gaps = one - other
-        delta, counts = float(gaps.mean()), (int(each.sum()) for each in (gaps > 0, gaps == 0, gaps < 0))
-        if len(gaps) < 2:
+        shares = np.full(len(gaps), 1 / len(gaps)) if weights is None else weights / weights.sum()
+        delta, counts = (
+            float(np.average(gaps, weights=weights)),
+            (int(each.sum()) for each in (gaps > 0, gaps == 0, gaps < 0)),
+        )
+        if (count := 1 / (shares @ shares)) < 1.5:
             return cls(delta, None, None, *counts)
-        reach = float(stdtrit(len(gaps) - 1, 0.975) * gaps.std(ddof=1) / math.sqrt(len(gaps)))
+        variance = shares**2 @ (gaps - delta) ** 2 * count / (count - 1)
+        reach = float(stdtrit(count - 1, 0.975) * math.sqrt(variance))
         return cls(delta, delta - reach, delta + reach, *counts)
 
 

@@ -23,7 +23,7 @@ class RankerSettings(Settings):
     """A model at a rescore window, or another query."""
 
     model: str | None = None
-    """A model's name. Without it, the model that was promoted when the experiment began."""
+    """A model of esltr's, or any in the plugin's store. Without it, the one promoted when the test began."""
     window: int | None = Field(default=None, ge=1, le=10_000)
     """How many of the best hits the model reorders."""
     query: dict[str, Any] | None = Field(default=None, min_length=1)

@@ -21,7 +21,7 @@ class TrainingSettings(Settings):
 
     seed: int = Field(0, ge=0, lt=2**31)
     """The same seed and data give the same model."""
-    min_searches: int = Field(3, ge=1)
+    min_searches: int = Field(1, ge=1)
     """Query groups with fewer searches are left out."""
     max_queries: int = Field(20_000, ge=10)
     """With more query groups than this, a sample is taken that covers every band of frequency."""
@@ -37,6 +37,8 @@ class TrainingSettings(Settings):
     """The time budget for tuning; 0 turns it off."""
     monotone: bool = True
     """Whether a feature that clearly goes with relevance, or against it, may move the score only that way."""
+    memory: bool = True
+    """Whether a model remembers what searchers did for each query that three sessions or more have typed."""
     select_features: bool = True
     """Whether features that add nothing are dropped."""
     latency_budget: float | None = Field(None, gt=0)

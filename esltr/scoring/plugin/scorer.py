@@ -1,4 +1,4 @@
-"""The plugin scorer, with its ranker and its logger."""
+"""The plugin scorer, with its logger."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,9 +16,10 @@ from esltr.scoring.loggers import Logger, by_place
 from esltr.scoring.model import PREFIX, Matrix, Model
 from esltr.scoring.named import NamedLogger
 from esltr.scoring.plugin.probe import absent_behaviour
+from esltr.scoring.plugin.rankers import PluginRanker, StoredRanker
 from esltr.scoring.plugin.store import Store
 from esltr.scoring.plugin.trials import naming_the_feature, try_featureset
-from esltr.scoring.rankers import Ranker, rescorer
+from esltr.scoring.rankers import Ranker
 from esltr.scoring.scorer import Scorer
 from esltr.scoring.templates import Params
 
@@ -70,6 +71,16 @@ class PluginScorer(Scorer):
         self.store.delete("model", model)
         self.store.delete("featureset", model)
 
+    def others(self) -> list[str]:
+        return [name for name in self.store.models() if not name.startswith(PREFIX)]
+
+    def ranker_of_other(self, model: str, window: int) -> Ranker:
+        if not self.has(model):
+            raise InputError(
+                f"{self.store} has no model '{model}'. It has: {', '.join(self.others()) or 'none'}"
+            )
+        return StoredRanker(model, window, self.store.name)
+
     def check(self, features: FeatureSet) -> None:
         with naming_the_feature(features, self.store, **self.validation):
             try_featureset(features, self.store, **self.validation)
@@ -91,29 +102,6 @@ class PluginScorer(Scorer):
 
     def absent_features(self, searches: Searches) -> str:
         return absent_behaviour(self.store, searches)
-
-
-class PluginRanker(Ranker):
-    """Has the cluster score the window: in its rescore phase where it can, and else as a named query."""
-
-    model: Model
-
-    def __init__(self, model: Model, window: int, store: str | None):
-        self.model, self.window = model, window
-        self._names = {"model": model.name} | ({"store": store} if store else {})
-        # In the rescore phase, a name inside a feature would turn up among the hit's `matched_queries`.
-        self.rewrites = not any('"_name"' in feature.text for feature in model.features)
-
-    def sltr(self, params: Params) -> Json:
-        return {
-            "sltr": {**self._names, "params": {name: params[name] for name in self.model.features.params}}
-        }
-
-    def rewritten(self, body: Json, params: Params, widest: int) -> Json:
-        return {**body, "rescore": rescorer(self.sltr(params), min(self.window, widest))}
-
-    def queries(self, params: Params) -> list[object]:
-        return [self.sltr(params)]
 
 
 class PluginLogger:

@@ -40,6 +40,11 @@ class Store:
             if self.has("featureset", name)
         }
 
+    def models(self) -> list[str]:
+        params = {"size": "10000", "filter_path": "hits.hits._source.name"}
+        reply = self.cluster.request("GET", f"{self._root}/_model", params=params, allow=(403, 404)) or {}
+        return sorted(hit["_source"]["name"] for hit in reply.get("hits", {}).get("hits", ()))
+
     def has(self, kind: Kind, name: str) -> bool:
         reply = self.cluster.request(
             "GET", self._path(kind, name), params={"filter_path": "found"}, allow=(404,)
