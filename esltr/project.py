@@ -104,7 +104,7 @@ class Project(Context):
         return commands.evaluate.evaluate(self, model, judgments, others)
 
     def deploy(self, model: str | None = None, promote: bool = True) -> commands.deploy.DeployResult:
-        """Upload a model, by default the newest; check its scores; time it; and only then promote it."""
+        """Upload a model or its file, by default the newest; check and time it; and then promote it."""
         return commands.deploy.deploy(self, model, promote)
 
     def run(self, scheduler: str | None = None) -> commands.run.RunResult:
@@ -141,14 +141,28 @@ class Project(Context):
         featureset: File | None = None,
         rename: Mapping[str, str] | None = None,
         absent: Absent | None = None,
+        first_column: int | None = None,
     ) -> commands.model_import.ImportResult:
-        """Take in an XGBoost model and check it on the cluster. `deploy` then promotes it.
+        """Take in an exported model, or one of XGBoost's, and check it on the cluster.
 
         `featureset` is by default the project's, and `rename` maps the model's names for features to those
         in it. `absent` is what the model was trained with where a feature did not match; by default its
-        trees tell.
+        trees tell. `first_column` is 1 for a model whose first feature is f1.
         """
-        return commands.model_import.model_import(self, file, featureset, rename, absent)
+        return commands.model_import.model_import(self, file, featureset, rename, absent, first_column)
+
+    def model_export(
+        self, model: str | None = None, output: File | None = None
+    ) -> commands.model_import.ExportResult:
+        """Write a model, by default the promoted one, as one file that `model_import` and `deploy` take."""
+        return commands.model_import.model_export(self, model, output)
+
+    def prune(self, days: float = 30, logs: bool = False, dry_run: bool = False) -> commands.prune.Pruned:
+        """Delete the models and caches that are older than `days`, and with `logs` the gateway's old logs.
+
+        What is promoted, shipped or under test stays, as does the model that a rollback returns to.
+        """
+        return commands.prune.prune(self, days, logs, dry_run)
 
     def model_delete(self, model: str) -> commands.model.Deletion:
         """Delete a model from the cluster and the workspace, unless it is promoted or in the experiment."""

@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 import esltr
-from esltr.core.errors import EsltrError
+from esltr.core.errors import BusyError, EsltrError
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+_EXIT_CODES: dict[type, int] = {KeyboardInterrupt: 130, BusyError: 75}
 
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, whose workers see the same files."
@@ -52,7 +53,7 @@ def project_if_any(where: Path | None) -> esltr.Project | None:
 def shown_by(show: Callable[[Any], None]) -> Callable[[Callable[..., object]], Callable[..., None]]:
     """Make a command of a function that returns a result: `show` prints it for people, --json as an object.
 
-    The exit code is 1 on an error, and on a result whose `ok` is false.
+    The exit code is 1 on an error, and on a result whose `ok` is false. It is 75 if the workspace is busy.
     """
 
     def decorate(run: Callable[..., object]) -> Callable[..., None]:
@@ -77,7 +78,7 @@ def shown_by(show: Callable[[Any], None]) -> Callable[[Callable[..., object]], C
                 click.echo(f"Error: {message}", err=True)
                 if as_json:
                     click.echo(to_json({"error": message}))
-                sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+                sys.exit(_EXIT_CODES.get(type(error), 1))
             if getattr(result, "ok", True) is False:
                 sys.exit(1)
 

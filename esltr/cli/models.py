@@ -1,8 +1,8 @@
-"""`model list / show / verify / promote / rollback / import / delete`."""
+"""`model list / show / verify / promote / rollback / import / export / delete`, and `prune`."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from esltr import commands
 from esltr.cli.command import FILE, open_project, pairs_option, project_option, shown_by
 from esltr.cli.terminal import say, table
 from esltr.cli.training import show_scorer
-
-if TYPE_CHECKING:
-    from esltr.scoring.importing import Absent
 
 
 @click.group()
@@ -135,7 +132,10 @@ def rollback(where: Path | None) -> commands.model.Promotion:
 def _show_import(result: commands.model_import.ImportResult) -> None:
     absent = "0" if result.absent == "zero" else "missing"
     say(f"Imported {result.model}, with {len(result.features)} features (no match is {absent}).")
-    say(f"Its scores equal XGBoost's on all {result.verified_rows:,} rows checked. Next: esltr deploy")
+    if result.rescaled:
+        factors = ", ".join(f"{name} by {factor:.3g}" for name, factor in result.rescaled.items())
+        say(f"This engine scores on another scale, so the model's thresholds were multiplied: {factors}.")
+    say(f"Its scores equal the original's on all {result.verified_rows:,} rows checked. Next: esltr deploy")
 
 
 @model.command("import")
@@ -149,13 +149,42 @@ def _show_import(result: commands.model_import.ImportResult) -> None:
     type=click.Choice(["zero", "missing"]),
     help="What it was trained with where a feature did not match.  [default: as its trees tell]",
 )
+@click.option("--first-column", type=click.IntRange(0, 1), help="1 if its first feature is f1, not f0.")
 @project_option
 @shown_by(_show_import)
-def import_(
-    file: Path, featureset: str | None, rename: dict[str, str], absent: Absent | None, where: Path | None
-) -> commands.model_import.ImportResult:
-    """Take in an XGBoost model, saved or dumped as JSON, and verify it."""
-    return open_project(where).model_import(file, featureset, rename, absent)
+def import_(where: Path | None, **options: Any) -> commands.model_import.ImportResult:
+    """Take in an exported model, or one of XGBoost's, and verify it."""
+    return open_project(where).model_import(**options)
+
+
+@model.command()
+@click.argument("name", required=False)
+@click.option("-o", "--output", type=FILE, help="[default: NAME.zip]")
+@project_option
+@shown_by(lambda result: say(f"Wrote {result.model} to {result.output}. It holds some searchers' queries."))
+def export(name: str | None, output: Path | None, where: Path | None) -> commands.model_import.ExportResult:
+    """Write a model, by default the promoted one, as one file."""
+    return open_project(where).model_export(name, output)
+
+
+def _show_pruned(result: commands.prune.Pruned) -> None:
+    for each in (*result.models, *result.files):
+        say(f"{'Would delete' if result.dry_run else 'Deleted'} {each}")
+    if not (result.models or result.files):
+        say("Nothing is old and unused.")
+
+
+@click.command()
+@click.option(
+    "--days", type=click.FloatRange(0), default=30, show_default=True, help="Keep all that is newer."
+)
+@click.option("--logs", is_flag=True, help="Also delete the gateway's logs of earlier experiments.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+@project_option
+@shown_by(_show_pruned)
+def prune(days: float, logs: bool, dry_run: bool, where: Path | None) -> commands.prune.Pruned:
+    """Delete old models and caches that are not promoted, shipped or under test."""
+    return open_project(where).prune(days, logs, dry_run)
 
 
 @model.command()
@@ -167,4 +196,4 @@ def delete(name: str, where: Path | None) -> commands.model.Deletion:
     return open_project(where).model_delete(name)
 
 
-COMMANDS: list[click.Command] = [model]
+COMMANDS: list[click.Command] = [model, prune]

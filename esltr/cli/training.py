@@ -169,7 +169,7 @@ def _show_deploy(result: commands.deploy.DeployResult) -> None:
 @project_option
 @shown_by(_show_deploy)
 def deploy(model: str | None, no_promote: bool, where: Path | None) -> commands.deploy.DeployResult:
-    """Upload a model, by default the newest, and promote it if its scores equal XGBoost's."""
+    """Upload a model or its exported file, by default the newest, and promote it if its scores are right."""
     return open_project(where).deploy(model, not no_promote)
 
 

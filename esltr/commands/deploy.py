@@ -1,8 +1,10 @@
 """`deploy`: put a model on the cluster, check its scores, and time it."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from esltr.commands.context import Context
+from esltr.commands.model_import import model_import
 from esltr.core.errors import EsltrError, InputError
 from esltr.core.files import Json
 from esltr.scoring.latency import Latency, feature_costs, latencies
@@ -24,6 +26,8 @@ class DeployResult:
 
 
 def deploy(project: Context, model: str | None = None, promote: bool = True) -> DeployResult:
+    if model and Path(model).is_file():
+        model = model_import(project, model).model
     loaded = project.models.load(model or project.models.candidate())
     checked = verified(project, loaded)
     if problem := checked.fault or checked.drift:

@@ -106,7 +106,7 @@ def examples_of(project: Context) -> pa.Table:
 
 def _source(project: Context, fingerprint: str | None = None) -> Source:
     if not fingerprint:
-        fingerprint = index.fingerprint(project.cluster, project.config.index)
+        fingerprint = index.era(project.cluster, project.config.index)
         fingerprint = digest(fingerprint, field) if (field := project.config.id_field) else fingerprint
     cache = Cache.open(project.workspace.feature_cache, fingerprint)
     return Source(project.searches, project.scorer, project.site, cache)

@@ -1,22 +1,30 @@
-"""`model import`: take in an XGBoost model that was trained elsewhere."""
+"""`model import` and `model export`: take in a model from elsewhere, or write one as a file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 from esltr.commands.context import Context, File
 from esltr.core.errors import EsltrError, InputError
 from esltr.core.files import Json
 from esltr.features.files import locate, read_featureset
-from esltr.scoring.importing import Absent, absent_in, convert, read_dump
+from esltr.scoring.bundle import RECORDS, is_bundle, read_bundle, write_bundle
+from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.importing import HUGE, Absent, absent_in, convert, features_of, twin_of
 from esltr.scoring.loggers import log_values
-from esltr.scoring.model import Model
+from esltr.scoring.model import Matrix, Model
+from esltr.scoring.originals import read_original
 from esltr.scoring.rankers import Ranker
 from esltr.scoring.ranking import rank
+from esltr.scoring.rescaling import rescaled, scales_of
 from esltr.scoring.titles import likely_queries
 from esltr.scoring.verify import verify
 
 SAMPLE_QUERIES, SAMPLE_DOCS = 40, 20
+ROUNDING = 1e-4
+"""Of the scores' size. The original adds its trees from another start, and so rounds otherwise."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,22 @@ class ImportResult:
     features: list[str]
     absent: str
     verified_rows: int
+    rescaled: dict[str, float] = field(default_factory=dict)
+    """The features that this engine scores on another scale, each with the factor given to its thresholds."""
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    model: str
+    output: Path
+
+
+def model_export(project: Context, model: str | None = None, output: File | None = None) -> ExportResult:
+    loaded = project.models.load(model or project.models.promoted or project.models.candidate())
+    records = {topic: record for topic in RECORDS if (record := project.models.read(loaded.name, topic))}
+    path = Path(output or f"{loaded.name}.zip")
+    write_bundle(path, loaded, records)
+    return ExportResult(loaded.name, path)
 
 
 def model_import(
@@ -34,36 +58,91 @@ def model_import(
     featureset: File | None = None,
     rename: Mapping[str, str] | None = None,
     absent: Absent | None = None,
+    first_column: int | None = None,
 ) -> ImportResult:
-    dump = read_dump(Path(file))
+    if is_bundle(Path(file)):
+        return _import_bundle(project, Path(file))
+    original = read_original(Path(file))
     features = read_featureset(locate(featureset) if featureset else project.root / project.config.featureset)
     try:
-        absent = absent or absent_in(dump)
-        model = convert(dump, features, absent, rename or {})
+        named = features_of(original, features, rename or {}, first_column)
+        # A twin shows where its feature does not match, which the feature's own 0 does not.
+        twins = {name: twin_of(each) if each.language == "mustache" else each for name, each in named.items()}
+        both = FeatureSet(tuple({each.name: each for each in (*features, *twins.values())}.values()))
+        probing = both.only(each.name for each in twins.values())
+        sample = _logged(project, probing, _likely_searches(project))
+        values = dict(zip(probing.names, _matrix(sample).T, strict=True))
+        columns = {name: values[each.name] for name, each in twins.items()}
+        absent = absent or absent_in(
+            original, [name for name, each in columns.items() if (each >= HUGE).any()]
+        )
     except InputError as error:
         raise InputError(str(error), file) from None
+    model, missing = convert(original, named, features, absent), 0 if absent == "zero" else np.nan
+    expected = original.score({name: np.where(each >= HUGE, missing, each) for name, each in columns.items()})
+    sample = _logged(project, model.features, sample)
+    ours = model.score(_matrix(sample))
+    if ours.shape != expected.shape or np.ptp(ours - expected) > ROUNDING * np.abs(ours).max():
+        raise EsltrError(f"{file} was not imported: on this index it would not give the original's scores")
+    rows = _added(project, model, file, {"sample": {"searches": sample}})
+    return ImportResult(model.name, project.scorer.name, model.features.names, absent, rows)
+
+
+def _import_bundle(project: Context, file: Path) -> ImportResult:
+    model, records = read_bundle(file)
+    theirs, scales = records["sample"]["searches"], {}
+    if here := _logged(project, model.features, theirs):
+        known = {
+            (each["query"], doc): row
+            for each in theirs
+            for doc, row in zip(each["docs"], each["values"], strict=True)
+        }
+        then = np.array([known[each["query"], doc] for each in here for doc in each["docs"]], np.float32)
+        if scales := scales_of(model, then, _matrix(here)):
+            model, factors = rescaled(model, scales), [scales.get(name, 1) for name in model.features.names]
+            theirs = [each | {"values": np.multiply(each["values"], factors).tolist()} for each in theirs]
+    else:
+        theirs = _logged(project, model.features, _likely_searches(project))
+    rows = _added(project, model, file, records | {"sample": {"searches": theirs}})
+    return ImportResult(model.name, project.scorer.name, model.features.names, "zero", rows, scales)
+
+
+def _added(project: Context, model: Model, file: File, records: Mapping[str, Json]) -> int:
+    """Add the model to the project if the cluster scores it rightly. Gives the number of rows checked."""
     project.install(model)
-    sample = _fresh_sample(project, model)
-    checked = verify(model, sample, project.scorer, project.site, project.searches)
-    if checked.fault:
-        raise EsltrError(f"{file} was not imported: {checked.fault}")
-    project.models.add(model, sample={"searches": sample})
-    return ImportResult(model.name, project.scorer.name, model.features.names, absent, checked.rows)
+    checked = verify(model, records["sample"]["searches"], project.scorer, project.site, project.searches)
+    if problem := checked.fault or checked.drift:
+        raise EsltrError(f"{file} was not imported: {problem}")
+    project.models.add(model, **records)
+    return checked.rows
 
 
-def _fresh_sample(project: Context, model: Model) -> list[Json]:
-    """BM25's results for some likely queries, with the model's feature values as they are now."""
-    texts, sample = likely_queries(SAMPLE_QUERIES, project.searches), []
-    queries = [project.site.params(text) for text in texts]
-    pages = rank(Ranker(), queries, SAMPLE_DOCS, project.site, project.searches)
-    with project.scorer.logger(model.features) as logger:
-        for text, params, hits in zip(texts, queries, pages, strict=True):
-            pairs = params, [hit["_id"] for hit in hits or ()]
-            ((docs, values),) = project.searches.run(log_values(logger, [pairs], project.searches.layout))
-            if docs:
-                sample.append({"query": text, "params": {}, "docs": docs, "values": values.tolist()})
-    if not sample:
+def _likely_searches(project: Context) -> list[Json]:
+    """BM25's results for some likely queries."""
+    texts = likely_queries(SAMPLE_QUERIES, project.searches)
+    pages = rank(Ranker(), list(map(project.site.params, texts)), SAMPLE_DOCS, project.site, project.searches)
+    if not any(pages):
         raise InputError(
             "the query finds nothing for the index's own titles. Run `esltr check`", project.file
         )
+    found = zip(texts, pages, strict=True)
+    return [
+        {"query": text, "params": {}, "docs": [hit["_id"] for hit in hits]} for text, hits in found if hits
+    ]
+
+
+def _logged(project: Context, features: FeatureSet, searches: Sequence[Json]) -> list[Json]:
+    """The searches with those of their documents that the index has, and their feature values now."""
+    for error in features.undeclared(project.site):
+        raise error
+    sample = []
+    with project.scorer.logger(features) as logger:
+        for search in searches:
+            pairs = project.site.params(search["query"], search["params"]), search["docs"]
+            ((docs, values),) = project.searches.run(log_values(logger, [pairs], project.searches.layout))
+            sample += [search | {"docs": docs, "values": values.tolist()}] * bool(docs)
     return sample
+
+
+def _matrix(sample: Sequence[Json]) -> Matrix:
+    return np.array([row for search in sample for row in search["values"]], np.float32)

@@ -1,6 +1,7 @@
 """`run`: the whole loop from clicks to a promoted model."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from esltr.calibration.calibration import Calibration
 from esltr.clicks.labels import LabelResult
@@ -17,6 +18,8 @@ from esltr.commands.train import TrainResult, model_is_current, train
 class RunResult:
     """A step's result is None if the step was up to date."""
 
+    outcome: Literal["promoted", "held_back", "unchanged"]
+    """`unchanged` if the promoted model is the one that the clicks give."""
     scorer: str
     model: str
     promoted: bool
@@ -32,6 +35,11 @@ class RunResult:
 
 
 def run(project: Context, scheduler: str | None = None) -> RunResult:
+    with project.workspace.alone():
+        return _run(project, scheduler)
+
+
+def _run(project: Context, scheduler: str | None) -> RunResult:
     # Faults in the feature set or the cluster show before any long work is done.
     project.features()
     scorer = project.scorer.name
@@ -59,6 +67,7 @@ def run(project: Context, scheduler: str | None = None) -> RunResult:
         elif not (held_back := evaluated.lacking):
             project.models.promote(model)
     return RunResult(
+        "held_back" if held_back else "promoted" if evaluated else "unchanged",
         scorer,
         model,
         not held_back,

@@ -21,3 +21,7 @@ class ClusterError(EsltrError):
     def __init__(self, message: str, status: int | None = None):
         super().__init__(message)
         self.status = status
+
+
+class BusyError(EsltrError):
+    """Another process has the workspace, so nothing was done."""

@@ -1,14 +1,15 @@
 """A project's outputs, each with a manifest that says what it was made from."""
 
 import stat
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
+from filelock import FileLock, Timeout
 
-from esltr.core.errors import InputError
+from esltr.core.errors import BusyError, InputError
 from esltr.core.files import Json, digest, write_json, write_text
 
 FORMAT = 1
@@ -22,6 +23,7 @@ _PRIVATE = (
     "models",
     "gateway",
     "gateway.*",
+    ".lock",
 )
 """What in a workspace may hold searchers' text, or the gateway's secret."""
 
@@ -41,6 +43,18 @@ class Workspace:
             for path in (path for name in _PRIVATE for path in self.root.glob(name)):
                 if (mode := path.stat().st_mode) & stat.S_IRWXO:
                     path.chmod(mode & ~stat.S_IRWXO)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep out any other process that would change the same outputs. The lock ends with its process."""
+        try:
+            held = FileLock(self.root / ".lock", is_singleton=True).acquire(timeout=0)
+        except Timeout:
+            raise BusyError(
+                f"another esltr command is at work in {self.root}. Try again when it is done"
+            ) from None
+        with held:
+            yield
 
     @property
     def labels(self) -> Path:

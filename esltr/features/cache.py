@@ -1,4 +1,4 @@
-"""What the cluster has already been asked, kept for as long as the index stays the same."""
+"""What the cluster has already been asked, kept for as long as the index's era lasts."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from esltr.core.tables import write_table
 
-FORMAT = 1
+FORMAT = 2
 SAVE_SECONDS = 1
 """About the most work that a killed process can lose."""
 
@@ -26,7 +26,7 @@ class Cache:
 
     folder: Path
     fingerprint: str
-    """The state of the index."""
+    """The index's era."""
     _own: dict[Path, pa.Table] = field(default_factory=dict)
     """What this process has added, which it keeps whatever becomes of the files."""
 

@@ -1,11 +1,15 @@
 """What an index holds: its fields, and whether it has changed."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from esltr.cluster.client import Cluster, path_of
+from esltr.cluster.layout import Layout
+from esltr.cluster.steps import Steps, hits_for
 from esltr.core.errors import ClusterError
 from esltr.core.files import Json, digest
+from esltr.scoring.loggers import by_place
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,33 @@ def fields_of(cluster: Cluster, index: str) -> dict[str, Field]:
 def fingerprint(cluster: Cluster, index: str) -> str:
     """A name for the index as searches see it now. Any write changes it, since each has a sequence number."""
     body = {"size": 0, "track_total_hits": True, "aggs": {"writes": {"sum": {"field": "_seq_no"}}}}
+    reply = cluster.search(index, body)
+    return digest(_definition(cluster, index), reply["hits"]["total"], reply.get("aggregations"))
+
+
+def era(cluster: Cluster, index: str) -> str:
+    """A name for the index that lasts while a document which has not changed keeps about its feature values.
+
+    It changes with the engine, the mapping and the analysis, and at each step of a tenth in the index's size.
+    """
+    count = cluster.search(index, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"]
+    return digest(_definition(cluster, index), int(math.log(count + 1, 1.1)))
+
+
+def versions(docs: Sequence[str], layout: Layout) -> Steps[list[str]]:
+    """For each document, a text that changes when it does. It is empty if the index lacks the document."""
+    found = [""] * len(docs)
+    for hit in (yield from hits_for(by_place(docs, [], layout) | {"seq_no_primary_term": True})):
+        found[int(hit["_score"]) - 1] += f"{hit['_index']} {hit['_seq_no']}"
+    return found
+
+
+def _definition(cluster: Cluster, index: str) -> str:
     described = {
         name: [each["mappings"], *map(each["settings"]["index"].get, ("uuid", "analysis", "similarity"))]
         for name, each in describe(cluster, index).items()
     }
-    reply = cluster.search(index, body)
-    return digest(str(cluster.server), described, reply["hits"]["total"], reply.get("aggregations"))
+    return digest(str(cluster.server), described)
 
 
 def _walk(

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import batched, chain
 
 import numpy as np
 import orjson
@@ -15,6 +16,7 @@ from esltr.core.files import digest
 from esltr.core.tables import FEATURE_PREFIX
 from esltr.features.cache import Cache, keys_of
 from esltr.features.fetching import Lookup, Source, fetch
+from esltr.features.index import versions
 from esltr.scoring.featureset import FeatureSet
 from esltr.scoring.model import Matrix
 from esltr.scoring.site import Site
@@ -41,13 +43,14 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
     """
     static = [name for name in features.names if not features.only([name]).params]
     values, fetched = dict[str, Matrix](), list[str]()
+    dated = pairs.append_column("version", _versions(pairs["doc"], source))
     answered, absent = np.ones(len(pairs), bool), np.zeros(len(pairs), bool)
     for names, by in (
         (static, ["doc"]),
         ([name for name in features.names if name not in static], ["query", "params", "doc"]),
     ):
         columns = {_column(features.only([name]), source.site): name for name in names}
-        keys = keys_of(pairs, *by)
+        keys = keys_of(dated, *by, "version")
         found, known = _look_up(source.cache, keys, list(columns))
         lacking = defaultdict(list)
         for number, column in enumerate(columns):
@@ -68,6 +71,14 @@ def log_features(pairs: pa.Table, features: FeatureSet, source: Source) -> Logge
         pairs = pairs.append_column(FEATURE_PREFIX + name, pa.array(values[name]))
     too_long = int((~answered & ~absent).sum())
     return Logged(pairs.filter(answered & ~absent), tuple(fetched), int(absent.sum()), too_long)
+
+
+def _versions(docs: pa.ChunkedArray, source: Source) -> pa.ChunkedArray:
+    """Values are cached for one version of a document, so a write to the index costs only its own."""
+    distinct, layout = pc.unique(docs).sort(), source.searches.layout
+    some = batched(distinct.to_pylist(), min(DOCS_A_SEARCH, max(1, layout.deepest // 2)), strict=False)
+    with source.searches.each([versions(each, layout) for each in some], DOCS_A_SEARCH) as found:
+        return pa.array(chain.from_iterable(found), pa.string()).take(pc.index_in(docs, distinct))
 
 
 def _column(alone: FeatureSet, site: Site) -> str:

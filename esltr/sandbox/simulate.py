@@ -10,12 +10,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import accumulate, takewhile
 from random import Random
 from typing import Any
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import requests
 
 from esltr.core import progress
-from esltr.core.errors import ClusterError
+from esltr.core.errors import ClusterError, InputError
 from esltr.core.files import Json
 from esltr.sandbox.searchers import Click, Kind, browse, purchase
 
@@ -102,6 +103,10 @@ class Traffic:
                     advance(1)
             return clicks
 
+        try:
+            urlsplit(gateway)
+        except ValueError:
+            raise InputError(f"'{without_password(gateway)}' is not a URL") from None
         ended = threading.Event()
         with (
             progress.task("Simulating searchers", len(self.sessions)) as advance,

@@ -107,6 +107,9 @@ def _drifted(model: Model, then: Matrix, now: Matrix) -> dict[str, float]:
     scale = np.minimum(np.abs(then).mean(axis=0), np.abs(now).mean(axis=0))
     change = np.abs(now - then).mean(axis=0)
     shares = np.divide(change, scale, out=np.sign(change), where=scale > 0)
+    # A feature that reads no parameter, such as stock, changes by its nature, unless it is gone.
+    by_nature = [not model.features.only([name]).params for name in model.features.names]
+    shares = np.where(np.logical_and(by_nature, now.any(axis=0)), 0, shares)
     return {
         model.features.names[at]: float(shares[at]) for at in np.argsort(-shares) if shares[at] > MAX_DRIFT
     }

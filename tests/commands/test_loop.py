@@ -185,7 +185,7 @@ def test_a_model_that_loses_is_not_promoted(project, tmp_path):
     assert not copy.run().promoted
 
 
-def test_a_write_to_the_index_empties_the_cache(scored, tmp_path):
+def test_a_document_that_changes_is_logged_again(scored, tmp_path):
     project = films.new_project(replace(scored, name=f"{scored.name}-written"), tmp_path)
     doc, film = films.documents()[0]
     assert values_of(project, "x", [doc], ["year"]) == [[film["year"]]]
