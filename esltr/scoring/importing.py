@@ -70,7 +70,7 @@ def convert(original: Original, named: Mapping[str, Feature], features: FeatureS
 
 def _as_zero(split: Json) -> bool:
     """Whether it sends a missing value the way of 0."""
-    return (split.get("missing") == split["yes"]) == (float(split["split_condition"]) > 0)
+    return bool(split.get("missing") == split["yes"]) == (float(split["split_condition"]) > 0)
 
 
 def _first_column(original: Original, numbers: Sequence[int], count: int) -> int:

@@ -14,8 +14,8 @@ from esltr.core import progress
 from esltr.core.tables import matrix_of
 from esltr.features import cache
 from esltr.features.files import write_featureset
+from esltr.scoring import named
 from esltr.scoring.featureset import Feature, FeatureSet
-from esltr.scoring.local import named
 from tests.gateway import shop
 
 INDEX = "test-fetching"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from esltr import EsltrError
 from esltr.scoring.featureset import Feature, FeatureSet
-from esltr.scoring.importing import absent_in, convert
+from esltr.scoring.importing import absent_in, convert, features_of
 from esltr.scoring.model import Model
-from esltr.scoring.originals import read_original
+from esltr.scoring.originals import Original, read_original
 from esltr.training.fit import dump_of
 
 FEATURES = FeatureSet(tuple(Feature(name, {"match": {name: "{{keywords}}"}}) for name in "abcd"))
