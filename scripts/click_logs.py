@@ -112,9 +112,9 @@ def _files(key, more=""):
     """Searches, impressions, clicks and orders. `key` joins the first three."""
     return {
         "searches-": f"SELECT {key}, {more}query FROM visits",
-        "impressions-": f"SELECT {key}, unnest(hits) AS doc, generate_subscripts(hits, 1) AS rank FROM visits",
+        "impressions-": f"SELECT {key}, unnest(hits) AS doc, unnest(range(len(hits))) AS rank FROM visits",
         "clicks-": f"SELECT {key}, unnest(clicks) AS doc FROM visits",
-        "orders-": "SELECT number AS order_id, session, time, unnest(bought) AS doc, 9.5 AS value FROM visits",
+        "orders-": "SELECT number AS order_id, session, time, unnest(bought) AS doc FROM visits",
     }
 
 
@@ -122,7 +122,8 @@ def _ga4(name, docs, term="NULL"):
     return f"""SELECT '{name}' AS event_name, epoch_us(time::TIMESTAMP)::VARCHAR AS event_timestamp,
         session AS user_pseudo_id,
         [{{key: 'ga_session_id', value: {{string_value: NULL::VARCHAR, int_value: '1'}}}},
-            {{key: 'search_term', value: {{string_value: {term}::VARCHAR, int_value: NULL}}}}] AS event_params,
+            {{key: 'search_term', value: {{string_value: {term}::VARCHAR, int_value: NULL}}}}]
+            AS event_params,
         [{{item_id: doc, item_list_index: list_position(hits, doc)::VARCHAR}} FOR doc IN {docs}] AS items
         FROM visits WHERE len({docs}) > 0 OR {term} IS NOT NULL"""
 

@@ -92,6 +92,8 @@ def _columns(file: Path, source: Source, format: LogFormat) -> Iterator[tuple[st
     found = {column for column, paths in known.items() if paths}
     if kind_of(file, source, format) in (SEARCHES, RESULTS):
         found |= _COLUMNS.keys() - {"session", "time", "group"}
+    if "price" in found:  # an amount beside a price is likely the whole order's
+        found.add("value")
     paths = dict.fromkeys(path for row in source.sample for path in paths_in(row))
     flat = [
         name for name in source.names if not any(path.startswith((f"{name}.", f"{name}[")) for path in paths)

@@ -108,9 +108,7 @@ def inspect(path: Path, is_header: Callable[[Source], bool], rows: int = SAMPLE_
     if path.suffix.lower() == ".parquet":
         try:
             with pq.ParquetFile(path) as table:
-                rows = [
-                    row for batch in islice(table.iter_batches(SAMPLE_LINES), 1) for row in _rows_of(batch)
-                ]
+                first_rows = [row for batch in islice(table.iter_batches(rows), 1) for row in _rows_of(batch)]
                 return Source("parquet", tuple(table.schema_arrow.names), sample=first_rows)
         except pa.ArrowInvalid:
             raise InputError("this is not a whole Parquet file", path) from None
