@@ -53,7 +53,7 @@ def test_the_starter_set_follows_the_mapping(project):
     assert project.config.query["multi_match"]["fields"][0] == "title^2"
     assert names >= {"bm25", "title_all_words", "title_raw", "city", "posted_recency", "remote", "change"}
     assert not names & {"employer_id", "skills_name"}
-    assert [problem[:6] for problem in project.check().problems] == ["Only 0"]
+    assert [problem[:6] for problem in project.check().problems] == ["Only 1"]
 
 
 def test_features_are_tried_with_the_logs_own_queries_and_parameters(project):
