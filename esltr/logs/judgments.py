@@ -82,10 +82,11 @@ def _table(path: Path, source: Source, names: list[str], scratch: Path) -> str:
 def _without_total(db: Database, rows: Table, path: Path) -> Table:
     """A spreadsheet's last row may be the sum of the grades above it. Its query comes nowhere else."""
     graded = f"(SELECT rowid AS row, * FROM {rows} WHERE grade IS NOT NULL)"
-    totals = db.execute(f"""SELECT row, query FROM {graded}
-        QUALIFY row = max(row) OVER () AND count(*) OVER (PARTITION BY query) = 1
-            AND abs(2 * grade - sum(grade) OVER ()) < 1e-6
-            AND count(*) FILTER (grade > 0) OVER () > 3""").fetchall()
+    totals = db.execute(f"""SELECT last.row, last.query
+        FROM (FROM {graded} ORDER BY row DESC LIMIT 1) AS last, {graded} AS every
+        GROUP BY last.row, last.query, last.grade
+        HAVING count_if(every.query = last.query) = 1 AND count_if(every.grade > 0) > 3
+            AND abs(2 * last.grade - sum(every.grade)) < 1e-6""").fetchall()
     for row, query in totals:
         note(f"{path}: the last row, '{query}', is the sum of the others, and is left out")
         return f"(FROM {graded} WHERE row < {row})"
