@@ -2,14 +2,17 @@
 
 `overhead` interleaves two rankings of 20 hits, of 1 kB each, in one worker that logs every search.
 `scorers` times pages of 10 MSRD films through the proxy, and needs a cluster with the plugin.
-`kinds` does the same for each kind of request, with the plugin.
+`kinds` does the same for each kind of request, with the plugin, and `memory` for a click memory.
 """
 
 import json
 import os
 import shutil
 import sys
+import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -28,6 +31,7 @@ from esltr.cluster.endpoint import Endpoint
 from esltr.cluster.layout import Layout
 from esltr.core.config import Config
 from esltr.core.tables import matrix_of
+from esltr.core.words import key_of
 from esltr.core.workspace import Workspace
 from esltr.experiment.experiment import Experiment
 from esltr.experiment.keys import Keys
@@ -35,6 +39,7 @@ from esltr.gateway.setup import Setup
 from esltr.gateway.supervisor import Supervisor
 from esltr.sandbox.collection import write_truth
 from esltr.scoring.featureset import Feature, FeatureSet
+from esltr.scoring.memory import Memory, Recalled
 from esltr.scoring.model import Model
 from esltr.scoring.plugin.rankers import PluginRanker
 from esltr.scoring.rankers import Ranker
@@ -215,6 +220,45 @@ def kinds(folder, options):
     return met
 
 
+def memory(folder, options):
+    """The same trees with and without a memory of a million queries, among them all that are searched."""
+    project, texts = Project(copied_or_trained(folder, options)[0]), list(msrd.queries("test", 150))
+    plain, chance = replace(project.models.promoted_model(), memory=None), Random(0)
+    pages = {
+        key_of(each.query, "english"): each.hits
+        for each in project.search(texts, "bm25").results
+        if each.hits
+    }
+    others = ((f"query{number}", [str(number + doc) for doc in range(10)]) for number in range(10**6))
+    rows = (
+        (key, Recalled(1.0, docs, *([round(chance.random(), 4) for _ in docs] for _ in range(2))))
+        for key, docs in chain(pages.items(), others)
+    )
+    project.models.add(model := plain.remembering(Memory.of(rows, "english")))
+    project.install(model)
+    requests, met = (
+        [search(msrd.INDEX, project.site.request.parse({"keywords": q}), q, q) for q in texts],
+        True,
+    )
+    for scorer in ("plugin", "local"):
+        with ExitStack() as stack:
+            without = stack.enter_context(
+                serving(project, {"model": plain.name, "window": 20}, scorer, folder)
+            )
+            began = time.perf_counter()
+            with_it = stack.enter_context(
+                serving(project, {"model": model.name, "window": 20}, scorer, folder)
+            )
+            started = time.perf_counter() - began
+            pairs = [(without(each)[0], with_it(each)[0]) for each in requests * 6][len(requests) :]
+        added = np.median(np.diff(pairs))
+        print(
+            f"{scorer}: starts in {started:.1f} s (target 3), and a search gains {added:.2f} ms (target 0.3)"
+        )
+        met &= started <= 3 and added <= 0.3
+    return met
+
+
 def scorers(folder, options):
     where, default = copied_or_trained(folder, options)
     project, met = Project(where), True
@@ -236,7 +280,7 @@ def scorers(folder, options):
 
 
 if __name__ == "__main__":
-    parts = {"overhead": overhead, "scorers": scorers, "kinds": kinds}
+    parts = {"overhead": overhead, "scorers": scorers, "kinds": kinds, "memory": memory}
     parser = msrd.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--searches", type=int, default=50_000)

@@ -5,11 +5,13 @@ ESLTR_REQUESTS sets how many are drawn, for a longer run with the plugin live.
 
 import json
 import os
+from dataclasses import replace
 from random import Random
 
 import pytest
 import requests
 
+from esltr import Project
 from tests.gateway import shop
 from tests.gateway.kinds import NEAR, NOT_BY_RELEVANCE, ORDERS, PINS, QUERIES, Kind, kinds, text
 from tests.gateway.shop import STARS, Site, headers, ids, without
@@ -257,3 +259,10 @@ def test_a_value_that_changes_between_pages_leaves_them_one_search(site):
 
     (one, first), (other, second) = page(0, 1_800_000_000), page(10, 1_800_000_047)
     assert (one, len({*first, *second})) == (other, 20)
+
+
+@pytest.mark.parametrize("layout", [{"named_scores": False}, {"shards": None}])
+def test_an_old_server_and_one_that_hides_its_settings_rank_alike(ruled, layout):
+    project = Project(ruled.project.root)
+    project.searches.layout = replace(project.searches.layout, **layout)
+    assert project.search("oak lamp", size=60).results == ruled.project.search("oak lamp", size=60).results
