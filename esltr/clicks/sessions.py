@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from esltr.logs.cleaning import TRAITS, cleaned
-from esltr.logs.database import Table, count
+from esltr.logs.cleaning import TRAITS
+from esltr.logs.database import Table, count, row
 from esltr.logs.searchlog import SearchLog
 
 REMOVED, ENDS_SESSION, SEARCHED_AGAIN = 1, 2, 4
@@ -15,9 +15,8 @@ VISIT = (*TRAITS, "line", "clicked", "key")
 """The columns that `marks_of` needs."""
 
 
-def marks_of(log: SearchLog, visits: Table, max_session_searches: int | None) -> NDArray[np.uint8]:
-    """The marks of each search. `visits` is a stored table with a row for each, in the log's order."""
-    searches = cleaned(log, visits, max_session_searches)
+def marks_of(log: SearchLog, visits: Table, searches: Table) -> NDArray[np.uint8]:
+    """The marks of each search. `visits` has them in the log's order, and `searches` is that cleaned."""
     clicked = f"(FROM {searches} WHERE removed IS NULL AND clicked AND session IS NOT NULL)"
     order = "(coalesce(epoch_us(time), 0), coalesce(line, row), row)"
     marked = {
@@ -33,3 +32,13 @@ def marks_of(log: SearchLog, visits: Table, max_session_searches: int | None) ->
         for batch in log.db.sql(rows).to_arrow_reader():
             marks[batch["row"].to_numpy()] |= mark
     return marks
+
+
+def late_span(log: SearchLog, searches: Table) -> tuple[float, float]:
+    """When the last fifth of the cleaned searches begins, and when they end, in microseconds.
+
+    A few stray times in the future do not move the end.
+    """
+    times = f"SELECT quantile_disc(epoch_us(time), [0.8, 0.99]) FROM {searches} WHERE removed IS NULL"
+    start, end = row(log.db, times)[0] or (0, 0)
+    return start, end

@@ -11,11 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from esltr.clicks.arrays import Ints, encoded, lengths_of
-from esltr.clicks.sessions import VISIT, marks_of
+from esltr.clicks.sessions import VISIT, late_span, marks_of
 from esltr.core.progress import task
 from esltr.core.queries import keys_of
 from esltr.core.words import check_language
-from esltr.logs.cleaning import SELECT_TRAITS
+from esltr.logs.cleaning import SELECT_TRAITS, cleaned
 from esltr.logs.database import drop, literals, stored
 from esltr.logs.searchlog import SearchLog
 
@@ -105,7 +105,6 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
         log.db, f"SELECT {', '.join(VISIT)} FROM (SELECT *, 0::UINTEGER AS key FROM ({select})) LIMIT 0"
     )
     bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()
-    times = [np.zeros(0, np.int64)]
     with task("Reading the log") as advance:
         for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
             key = _hashed_keys(batch["query"], language)
@@ -117,18 +116,14 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             spooled = batch.select(_SPOOLED).take(order).append_column("row", pa.array(searches + order))
             with pa.ipc.new_file(log.scratch / f"{file}.arrow", spooled.schema) as written:
                 written.write_batch(spooled)
-            times.append(batch["time"].drop_null().cast(pa.int64()).to_numpy()[:: 1 + len(batch) // 1000])
             searches += len(batch)
             advance(len(batch))
         log.release(visits)
-        np.save(log.scratch / "marks.npy", marks_of(log, visits, max_session_searches))
+        judged = cleaned(log, visits, max_session_searches)
+        np.save(log.scratch / "marks.npy", marks_of(log, visits, judged))
+        late = late_span(log, judged)
         drop(log.db, visits)
-    # A few stray times in the future do not move the log's end.
-    known = np.concatenate(times)
-    start, end = np.quantile(known, [0.8, 0.99]).tolist() if len(known) else (0, 0)
-    return Spool(
-        log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits, (start, end)
-    )
+    return Spool(log.scratch.resolve(), np.array(bounds, np.int64).reshape(-1, BUCKETS + 1), hits, late)
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -35,6 +35,7 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
             "threads": THREADS,
             # Each join has its smaller table on the right. DuckDB's own guess may put the log there.
             "disabled_optimizers": "join_order,build_side_probe_side",
+            "asof_loop_join_threshold": 0,  # it takes a table that it has not counted for a tiny one
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:

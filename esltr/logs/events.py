@@ -23,49 +23,52 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
     hits = paths.pop("hits")[:1]
     scan = _scan(log, source, files, [*(p for each in (paths | params).values() for p in each), *hits], hits)
 
-    cells = {column: _first(paths[column]) for column in _OF_AN_EVENT}
+    cells: dict[str, str] = {column: _first(paths[column]) for column in _OF_AN_EVENT}
     cells["type"] = literal(type) if type else type_of(log, cells["type"])
     cells["time"] = time_sql(log.db, scan, cells["time"], log.format.time_format, where)
-    for column in ("search", "session", "group", "order"):
-        cells[column] = f"as_id({cells[column]}, {place(where, column)})"
-    listed = path_sql(hits[0]) if hits else "NULL::VARCHAR[]"
+    cells["params"] = log.params_sql({name: _first(each) for name, each in params.items()})
+    for name in ("search", "session", "group", "order"):
+        cells[name] = f"as_id({cells[name]}, {place(where, name)})"
+    cells["hits"] = path_sql(hits[0]) if hits else "NULL::VARCHAR[]"
     if hits and source.kind == "csv" and "[]" not in hits[0]:
-        listed = f"if({listed} IS NULL, NULL, as_list({listed}, {place(where, 'hits')}))"
-    given = [f'{sql} AS "{column}"' for column, sql in cells.items()]
-    given += [f"{log.params_sql({name: _first(each) for name, each in params.items()})} AS params"]
-
-    # An event with a list of items becomes a row for each. Its `place` in the list keeps one that has none.
-    items, item = [], dict[str, str]()
+        cells["hits"] = f"if({cells['hits']} IS NULL, NULL, as_list({cells['hits']}, {place(where, 'hits')}))"
     for column in _OF_AN_ITEM:
-        names = [f"{column}_{at}" for at in range(len(paths[column]))]
-        for name, path in zip(names, paths[column], strict=True):
-            items.append(f"{'unnest' * ('[]' in path)}({path_sql(path)}) AS {name}")
-        item[column] = f"coalesce({''.join(f'{name}, ' for name in names)}NULL::VARCHAR)"
-    lists = [path_sql(path) for path in paths["doc"] if "[]" in path]
-    places = (
-        f"unnest(range(1, greatest(1, {', '.join(f'len({each})' for each in lists)}) + 1))"
-        if lists
-        else "NULL"
+        lists = [f"nullif({path_sql(path)}, [])" for path in paths[column] if "[]" in path]
+        cells[f"{column}_list"] = f"coalesce({''.join(f'{each}, ' for each in lists)}NULL::VARCHAR[])"
+        cells[column] = _first([path for path in paths[column] if "[]" not in path])
+    events = f"(SELECT {', '.join(f'{sql} AS {identifier(name)}' for name, sql in cells.items())} FROM {scan} AS raw)"
+    return _items(log, events, where, nested=any("[]" in path for path in paths["doc"]))
+
+
+def _items(log: SearchLog, events: Table, where: str, nested: bool) -> str:
+    """A row for each item of a click or a conversion. An impression's list of items stays one row.
+
+    Items without a rank have their place in the list, unless a search id shows whose page it is.
+    """
+
+    def item(column: str, number: str = "number") -> str:
+        cell = f"coalesce({column}_list[{number}], {column})" if nested else column
+        return f"as_{'id' if column in ('doc', 'team') else 'number'}({cell}, {place(where, column)})"
+
+    def each(sql: str) -> str:
+        return f"if(listing, [{sql} FOR place_ IN range(1, len(doc_list) + 1)], NULL)" if nested else "NULL"
+
+    listing = "type = 'impression' AND doc_list IS NOT NULL" if nested else "false"
+    count = f"if({listing} OR type IN ('search', 'other'), 1, greatest(len(doc_list), 1))"
+    dwell = seconds_sql(
+        "coalesce(dwell_list[number], dwell)" if nested else "dwell", log.format.dwell_unit, where
     )
-
-    def number(column: Column) -> str:
-        return f"as_number({item[column]}, {place(where, column)})"
-
-    doc, team = (f"as_id({item[column]}, {place(where, column)})" for column in ("doc", "team"))
     return f"""
         SELECT type, search, session, time, query, "group", source, "order", params,
-            if(type = 'search', listed, NULL) AS listed, {team} AS team,
-            if(type IN ('search', 'other'), NULL, {doc}) AS doc,
-            CASE type WHEN 'click' THEN {number("rank")}
-                WHEN 'impression' THEN coalesce({number("rank")}, if(search IS NULL, place, NULL))
-                END AS rank,
-            CASE WHEN type = 'click' THEN {seconds_sql(item["dwell"], log.format.dwell_unit, where)}
-                WHEN type NOT IN ('search', 'impression', 'other')
-                THEN coalesce({number("value")}, {number("price")} * coalesce({number("quantity")}, 1))
-                END AS value
-        FROM (SELECT {", ".join([*given, *items])}, {listed} AS listed, {places} AS place
-            FROM {scan} AS raw)
-        WHERE type NOT IN ('search', 'other') OR coalesce(place, 1) = 1"""
+            if(type = 'search', hits, {each(item("doc", "place_"))}) AS hits,
+            {each(f"coalesce({item('rank', 'place_')}, if(search IS NULL, place_, NULL))")} AS ranks,
+            if(team_list IS NULL, NULL, {each(item("team", "place_"))}) AS teams, {item("team")} AS team,
+            if(listing OR type IN ('search', 'other'), NULL, {item("doc")}) AS doc,
+            if(type IN ('click', 'impression'), {item("rank")}, NULL) AS rank,
+            CASE WHEN type = 'click' THEN {dwell} WHEN type NOT IN ('search', 'impression', 'other')
+                THEN coalesce({item("value")}, {item("price")} * coalesce({item("quantity")}, 1)) END AS value
+        FROM (SELECT *, {listing} AS listing, {f"unnest(range(1, {count} + 1))" if nested else 1} AS number
+            FROM {events})"""
 
 
 def type_of(log: SearchLog, name: str) -> str:

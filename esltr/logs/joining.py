@@ -83,19 +83,16 @@ def _with_search_keys(db: Database, records: Table) -> Table:
 
 def _searches(records: Table) -> str:
     """A row for each search. Its hits are those that it lists, or else its impressions."""
-
-    def own(column: str) -> str:
-        """The value of the search's own record, best of one that lists hits, or else of its events."""
-        found = [f"min({column}) FILTER (type = 'search'{more})" for more in (" AND len(hits) > 0", "")]
-        return f"coalesce({', '.join(found)}, min({column})) AS {column}"
-
+    asked, listing = "FILTER (type = 'search')", "FILTER (type = 'search' AND len(hits) > 0)"
+    others = "FILTER (type <> 'search' AND query IS NOT NULL)"
     return f"""
         WITH searches AS (
-            SELECT search, {", ".join(map(own, ("query", "time", "params", "line")))},
-                min(session) AS session, min("group") AS "group", min(source) AS source,
-                count(*) FILTER (type = 'search') AS asked,
-                count(*) FILTER (type = 'search' AND len(hits) > 0) AS lists,
-                count(*) FILTER (type = 'impression') AS runs, bool_or(len(hits) = 0) AS found_nothing
+            SELECT search, coalesce(min(query) {listing}, max(query) {asked}, max(query) {others}) AS query,
+                coalesce(min(params) {asked}, min(params) {others}) AS params,
+                coalesce(min(time) {asked}, min(time)) AS time, min(line) AS line, min(session) AS session,
+                min("group") AS "group", min(source) AS source, count(*) {asked} AS asked,
+                count(*) {listing} AS lists, count(*) FILTER (type = 'impression') AS runs,
+                bool_or(len(hits) = 0) AS found_nothing
             FROM {records} GROUP BY search),
         pieces AS NOT MATERIALIZED (
             SELECT search, line, time, hits, ranks, teams, if(lists > 0, lists, runs) AS pieces

@@ -16,7 +16,9 @@ EVENT_COLUMNS = {
     "session": "VARCHAR",
     "time": "TIMESTAMP",
     **dict.fromkeys(("query", "params", "group", "source", "order", "doc", "team"), "VARCHAR"),
-    "listed": "VARCHAR[]",  # the hits, where a search lists its own
+    "hits": "VARCHAR[]",  # where a search or an impression lists its results
+    "ranks": "FLOAT[]",
+    "teams": "VARCHAR[]",
     "rank": "FLOAT",
     "value": "DOUBLE",  # a click's dwell, or a conversion's amount
 }
@@ -52,7 +54,10 @@ def stored_records(log: SearchLog, selects: Iterable[str]) -> Table:
     typed = ", ".join(f'"{name}"::{kind} AS "{name}"' for name, kind in EVENT_COLUMNS.items())
     for select in selects:
         events = f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search),
-            hash(search, session, query, if(search IS NULL, date_trunc('second', time), NULL)) AS page
+            type = 'other' AS other,
+            NOT other AND (type = 'search' OR doc IS NOT NULL OR hits IS NOT NULL) AS usable,
+            if(type = 'impression' AND hits IS NULL,
+                hash(search, session, query, if(search IS NULL, epoch_ms(time) // 1000, NULL)), NULL) AS page
             FROM (SELECT {typed} FROM ({select}))"""
         for batch in log.db.sql(events).to_arrow_reader(ROWS_A_BATCH):
             used = _usable(log, batch)
@@ -63,28 +68,21 @@ def stored_records(log: SearchLog, selects: Iterable[str]) -> Table:
 
 
 def _usable(log: SearchLog, events: pa.RecordBatch) -> pa.RecordBatch:
-    other = pc.equal(events["type"], "other")
-    kept = pc.or_(pc.equal(events["type"], "search"), pc.and_not(events["doc"].is_valid(), other))
-    log.remove("events of other types", "rows", other.true_count)
-    log.remove("events without a document", "rows", kept.false_count - other.true_count)
-    return events.filter(kept) if kept.false_count else events
+    others, unusable = events["other"].true_count, events["usable"].false_count
+    log.remove("events of other types", "rows", others)
+    log.remove("events without a document", "rows", unusable - others)
+    return events.filter(events["usable"]) if unusable else events
 
 
 def _records(events: pa.RecordBatch, line: int) -> pa.RecordBatch:
-    shown = pc.equal(events["type"], "impression").to_numpy(zero_copy_only=False)
-    page = np.where(shown, events["page"].to_numpy(), np.arange(len(events), dtype=np.uint64))
-    starts = run_starts(page, events["rank"].to_numpy(zero_copy_only=False))
-    offsets, alone = np.append(starts, len(events)).astype(np.int32), pa.array(~shown[starts])
+    """Only an impression of one result has a `page`. Every other event is a run of its own."""
+    page = pc.coalesce(events["page"], pa.array(np.arange(len(events), dtype=np.uint64)))
+    starts = run_starts(page.to_numpy(), events["rank"].to_numpy(zero_copy_only=False))
+    offsets, first = np.append(starts, len(events)).astype(np.int32), events.take(starts)
     drafted = np.logical_or.reduceat(events["team"].is_valid().to_numpy(zero_copy_only=False), starts)
-    hits = pa.ListArray.from_arrays(offsets, events["doc"], type=events["listed"].type)
-    return pa.record_batch(
-        {
-            **{name: events[name].take(starts) for name in _COPIED},
-            "line": starts + line,
-            "hits": pc.if_else(alone, events["listed"].take(starts), hits),
-            "ranks": pa.ListArray.from_arrays(offsets, events["rank"], mask=alone),
-            "teams": pa.ListArray.from_arrays(
-                offsets, events["team"], mask=pa.array(~(drafted & shown[starts]))
-            ),
-        }
-    )
+    columns = {**{name: first[name] for name in _COPIED}, "line": starts + line}
+    for name, part in ("hits", "doc"), ("ranks", "rank"), ("teams", "team"):
+        is_run = pc.and_(first["page"].is_valid(), pa.array(drafted | (name != "teams")))
+        runs = pa.ListArray.from_arrays(offsets, events[part], type=first[name].type, mask=pc.invert(is_run))
+        columns[name] = pc.if_else(is_run, runs, first[name]) if first[name].null_count < len(first) else runs
+    return pa.record_batch(columns)

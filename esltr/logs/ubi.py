@@ -66,14 +66,14 @@ def select_ubi(log: SearchLog, sources: Sequence[Source], files: Sequence[Path],
     action = f"coalesce(nullif({type_of(log, 'action_name')}, 'search'), 'other')"
     return f"""
         SELECT if(action_name IS NULL, 'search', {action}) AS type,
-            nullif(query_id, '') AS search, user_query AS query, coalesce({", ".join(_HITS)}) AS listed,
+            nullif(query_id, '') AS search, user_query AS query, coalesce({", ".join(_HITS)}) AS hits,
             nullif(coalesce(session_id, event_attributes.session_id), '') AS session, {params} AS params,
             {time_sql(log.db, scan, "raw.timestamp", log.format.time_format, where)} AS time,
             {about}.object_id AS doc, {about}.transaction_id AS "order",
             try_cast(if(starts_with({ordinal}, '{{'), try({ordinal} ->> 'index'), {ordinal}) AS FLOAT)
                 AS rank,
             if(type = 'click', NULL, try_cast({about}.object_detail ->> 'price' AS DOUBLE)) AS value,
-            NULL AS "group", NULL AS source, NULL AS team
+            NULL AS "group", NULL AS source, NULL AS team, NULL AS ranks, NULL AS teams
         FROM {scan} AS raw WHERE coalesce(query_id, action_name, user_query) IS NOT NULL"""
 
 
