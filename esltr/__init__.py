@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from esltr.commands.calibrate import calibrate_files as calibrate
     from esltr.commands.demo import run_demo
+    from esltr.commands.demo_shop import demo_shop
     from esltr.commands.init import init
     from esltr.commands.label import label_files as label
     from esltr.commands.plan import plan_files as plan
@@ -22,6 +23,7 @@ __all__ = [
     "EsltrError",
     "Project",
     "calibrate",
+    "demo_shop",
     "init",
     "label",
     "plan",
@@ -33,6 +35,7 @@ __all__ = [
 _HOMES = {
     "EsltrError": "core.errors:EsltrError",
     "Project": "project:Project",
+    "demo_shop": "commands.demo_shop:demo_shop",
     "init": "commands.init:init",
     "read_judgments": "logs.judgments:read_judgments",
     "run_demo": "commands.demo:run_demo",

@@ -1,7 +1,7 @@
 """What a model earns when its labels know of purchases, and what it loses when their pages are rebuilt.
 
-The shop is simulated, and needs no engine. A product has an appeal, which draws clicks, and a worth, which turns
-them into purchases. A model sees each through noise. Its revenue is the expectation on queries it never saw.
+The shop is simulated, and needs no engine. A product has an appeal, which draws clicks, and a worth, which
+turns them into purchases. A model sees each through noise. Its revenue is the expectation on new queries.
 """
 
 import sys
@@ -55,7 +55,7 @@ class Shop:
         return self.world.table(query, shown, clicked).append_column("conversions", pa.array(conversions))
 
     def today(self, drift):
-        """Pages for `rebuild`: the old ranker's, once its scores have moved by so many standard deviations."""
+        """Pages for `rebuild`: the old ranker's, with its scores moved by so many standard deviations."""
         order = np.argsort(-self.old - self.random.normal(0, drift * self.old.std(), self.old.shape), axis=1)
         pages = (order + PAGE * np.arange(QUERIES)[:, None]).astype(str).tolist()
         return lambda searches, depth: [pages[int(query.split()[1])] for query, _ in searches]

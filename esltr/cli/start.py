@@ -57,6 +57,26 @@ def demo(**arguments: Any) -> commands.demo.DemoResult:
     return esltr.run_demo(**arguments)
 
 
+def _show_shop(result: commands.demo_shop.ShopResult) -> None:
+    say(f"The index {result.index} has {result.products:,} products. The shop and its visitors are made up.")
+    for file, rows in result.exports.items():
+        say(f"  {file}: {rows:,} rows")
+    say(f"Next: esltr init --cluster {result.cluster} --index {result.index} --clicks exports")
+
+
+@click.command()
+@click.option("--cluster", metavar="URL", help="[default: the local engine, started if need be]")
+@click.option("--searches", type=click.IntRange(1000), default=30_000, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0)
+@shown_by(_show_shop)
+def demo_shop(**arguments: Any) -> commands.demo_shop.ShopResult:
+    """Make up a shop's index and its raw exports, to practise on.
+
+    It writes the folder exports, and replaces the index esltr-demo-shop.
+    """
+    return esltr.demo_shop(**arguments)
+
+
 def _show_init(result: commands.init.InitResult) -> None:
     from esltr.cli.training import show_scorer
 
@@ -69,9 +89,8 @@ def _show_init(result: commands.init.InitResult) -> None:
         say("`rescore` under `request`, or name it in `experiment.rankers`. A new model then has to beat it.")
     if result.rules:
         say("Your query's large boosts became `rules`, which the model may not overrule. See that they fit.")
-    say(
-        f"Next: see that `query` is your site's, put the click log at {result.clicks}, and run `esltr check`."
-    )
+    log = f"the click log is at {result.clicks}"
+    say(f"Next: see that `query` is your site's and that {log}. Then run `esltr check`.")
 
 
 @click.command()
@@ -122,4 +141,4 @@ def check(where: Path | None) -> commands.check.CheckResult:
     return open_project(where).check()
 
 
-COMMANDS: list[click.Command] = [demo, init, check]
+COMMANDS: list[click.Command] = [demo, demo_shop, init, check]

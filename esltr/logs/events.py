@@ -36,7 +36,8 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
         lists = [f"nullif({path_sql(path)}, [])" for path in paths[column] if "[]" in path]
         cells[f"{column}_list"] = f"coalesce({''.join(f'{each}, ' for each in lists)}NULL::VARCHAR[])"
         cells[column] = _first([path for path in paths[column] if "[]" not in path])
-    events = f"(SELECT {', '.join(f'{sql} AS {identifier(name)}' for name, sql in cells.items())} FROM {scan} AS raw)"
+    columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in cells.items())
+    events = f"(SELECT {columns} FROM {scan} AS raw)"
     return _items(log, events, where, nested=any("[]" in path for path in paths["doc"]))
 
 

@@ -2,7 +2,7 @@
 
 import gzip
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -32,13 +32,14 @@ def read_docs(path: Path) -> Iterator[tuple[str, Json]]:
             ) from None
 
 
-def load(cluster: Cluster, index: str, path: Path, shards: int = 1) -> int:
+def load(cluster: Cluster, index: str, path: Path, shards: int = 1, keywords: Sequence[str] = ()) -> int:
     """Make `index` anew from the documents, and give their number. Text is stemmed where the server can."""
     probe = {"analyzer": "english", "text": ""}
     text = {"type": "text"} | (
         {"analyzer": "english"} if cluster.request("POST", "/_analyze", probe, allow=(400,)) else {}
     )
     templates = [
+        *({name: {"match": name, "mapping": {"type": "keyword"}}} for name in keywords),
         {"text": {"match_mapping_type": "string", "mapping": text}},
         {"number": {"match_mapping_type": "long", "mapping": {"type": "double"}}},
     ]

@@ -115,3 +115,20 @@ def test_the_walk_through(opensearch, tmp_path):
     assert "clicks are simulated" in printed["report"][0]
     assert f'"model": "{second}"' in printed["model show"][0]
     assert Project(tmp_path).models.promoted == first != second
+
+
+def test_the_shop_s_exports_give_a_verdict_on_revenue(opensearch, tmp_path):
+    text, printed = (ROOT / "docs" / "shop.md").read_text().replace("http://localhost:9200", opensearch), {}
+    with chdir(tmp_path):
+        for language, block in blocks(text):
+            if language == "yaml":
+                written = YAML(typ="safe").load(tmp_path / "esltr.yaml")
+                assert YAML(typ="safe").load(block).items() <= written.items()
+                configured(tmp_path, training={"tune_seconds": 0, "max_trees": 30})
+            for words in commands_in(block) if language == "sh" else ():
+                result = CliRunner().invoke(main, words, catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+                printed[words[0]] = result.stdout
+    assert "Nothing is in the way" in printed["check"]
+    assert printed["report"].startswith("Ship by-rating")
+    assert "is promoted" in printed["run"]
