@@ -30,7 +30,7 @@ class ShopResult:
 def demo_shop(
     folder: File = ".", cluster: str | None = None, searches: int = 30_000, seed: int = 0
 ) -> ShopResult:
-    """Write three CSV files into the folder's `exports`, and the products into the index `esltr-demo-shop`."""
+    """Write three CSV files into `exports`, and the products into the index `esltr-demo-shop`."""
     place, stock = Path(folder) / "exports", shop.products(seed)
     if any(place.glob("*")):
         raise InputError("this folder has files already. Run the command in another folder", place)
