@@ -69,8 +69,10 @@ def convert(original: Original, named: Mapping[str, Feature], features: FeatureS
 
 
 def _as_zero(split: Json) -> bool:
-    """Whether it sends a missing value the way of 0."""
-    return bool(split.get("missing") == split["yes"]) == (float(split["split_condition"]) > 0)
+    """Whether it sends a missing value the way of 0, as one that says nothing of them does."""
+    return "missing" not in split or (split["missing"] == split["yes"]) == (
+        float(split["split_condition"]) > 0
+    )
 
 
 def _first_column(original: Original, numbers: Sequence[int], count: int) -> int:

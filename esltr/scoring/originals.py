@@ -111,5 +111,6 @@ def _walked(node: Json, values: Mapping[str, Matrix]) -> Matrix:
         return np.array(node["leaf"], np.float32)
     below = {child["nodeid"]: _walked(child, values) for child in node["children"]}
     value = values[str(node["split"])]
+    value = value if "missing" in node else np.nan_to_num(value)
     present = np.where(value < np.float32(node["split_condition"]), below[node["yes"]], below[node["no"]])
     return np.where(np.isnan(value), below[node.get("missing", node["no"])], present)

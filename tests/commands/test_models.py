@@ -97,7 +97,7 @@ def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, 
     file = tmp_path / f"model.{form}"
     booster.dump_model(file, dump_format="json") if form == "dump" else booster.save_model(file)
 
-    imported = project.model_import(file, absent=absent if absent == "missing" else None)
+    imported = project.model_import(file, absent=absent)
     assert imported.absent == absent
     found = project.search("the love man", imported.model, 100).results[0]
     logged = feature_values(
