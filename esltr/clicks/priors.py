@@ -9,7 +9,7 @@ from esltr.clicks.arrays import Floats, Ints, sums
 from esltr.clicks.cleaning import CONVERTED, PURCHASED
 from esltr.clicks.dbn import FLAT, Beta
 from esltr.clicks.patterns import Pages
-from esltr.clicks.trust import Trust
+from esltr.clicks.trust import RANKS, Trust
 
 MAX_STEPS, TOLERANCE = 200, 2e-4
 STEADYING = 10
@@ -32,6 +32,8 @@ class ClickModel:
     satisfaction_strength: float = FLAT.strength
     """The clicks that this prior is worth in a label. It is large where results do not differ in
     satisfaction. Inside EM it stays weak: a strong one would draw the mean to 0 wherever searchers skim."""
+    stopping: tuple[float, ...] = (1.0,)
+    """For each rank: how many times the usual satisfaction a click seems to have, only for being there."""
     click_rates: tuple[float, ...] = ()
     """For each rank."""
     trust: Trust | None = None
@@ -50,21 +52,22 @@ class ClickModel:
 
         The posterior mean of attractiveness would put a result that nobody saw above one that many saw and a
         few chose. So the prior adds its examinations but no clicks, and only earned clicks count. That leaves
-        the poor results tied at 0. Their click-through, as one observation beside the prior's many, orders
-        them.
+        the poor results tied at 0, so click-through orders them, as one observation beside the prior's.
         """
         if not self.trust:
             return fit.attractiveness * fit.satisfaction
         strength, (usual_clicks, rank) = self.strength, _by_rank(pages, self.click_rates)
-        merit = self.trust.earned(pages.clicks, fit.examinations, rank) / (fit.examinations + strength)
+        earned = self.trust.earned(pages.clicks, fit.examinations, rank)
+        merit = earned / (fit.examinations * self.trust.attention(rank) + strength)
         click_through = (pages.clicks + strength * usual_clicks / pages.views) / (pages.views + strength)
         attractiveness = (strength * merit + click_through) / (strength + 1)
-        return np.minimum(attractiveness * self._satisfaction(pages, fit), 1)
+        return np.minimum(attractiveness * self._satisfaction(pages, fit, rank), 1)
 
-    def _satisfaction(self, pages: Pages, fit: dbn.Fit) -> Floats:
+    def _satisfaction(self, pages: Pages, fit: dbn.Fit, rank: Ints) -> Floats:
         """A satisfied searcher converts with some chance, so conversions scale what the clicks suggest."""
         usual = Beta(self.satisfaction, self.satisfaction_strength)
-        satisfaction = from_clicks = usual.updated(fit.stops, fit.stops + fit.returns)
+        trials = (fit.stops + fit.returns) * np.take(self.stopping, rank, mode="clip")
+        satisfaction = from_clicks = usual.updated(fit.stops, trials)
         for prior, counts in zip((self.conversion, self.purchase), _funnel(pages, from_clicks), strict=True):
             if prior:
                 satisfaction = satisfaction * prior.updated(*counts) / prior.mean
@@ -90,17 +93,21 @@ def learn(pages: Pages) -> ClickModel:
         a, s = attraction.updated(clicks, expected.examinations), satisfaction.updated(*outcomes)
         if np.allclose(before, (gamma, attraction.mean, satisfaction.mean), rtol=0, atol=TOLERANCE):
             break
-    believed = _settled(satisfaction, *outcomes)
     rates = FLAT.updated(sums(pages.rank, pages.shown * pages.clicked, 1), sums(pages.rank, pages.shown, 1))
     click_rates = tuple(np.minimum.accumulate(rates).tolist())
+    rank = _by_rank(pages, click_rates)[1]
+    stopping = _stopping(*outcomes, rank)
+    outcomes = outcomes[0], outcomes[1] * stopping.take(rank, mode="clip")
+    believed = _settled(satisfaction, *outcomes)
     return ClickModel(
         float(gamma),
         attraction.mean,
         attraction.strength,
         satisfaction.mean,
         believed.strength,
+        tuple(stopping.tolist()),
         click_rates,
-        Trust.learnt(clicks, expected.examinations, _by_rank(pages, click_rates)[1], attraction.strength),
+        Trust.learnt(clicks, expected.examinations, rank, attraction.strength),
         *(_conversion_prior(*counts) for counts in _funnel(pages, believed.updated(*outcomes))),
     )
 
@@ -112,6 +119,20 @@ def _by_rank(pages: Pages, click_rates: tuple[float, ...]) -> tuple[Floats, Ints
     return total, np.rint(pages.by_pair(clicks * pages.rank) / total).astype(np.int64)
 
 
+def _stopping(stops: Floats, trials: Floats, rank: Ints) -> Floats:
+    """The trend of satisfaction down the page, as a line in the logarithm of the rank, over its mean.
+
+    Where searchers look over the whole page, a click low on it is more often the last, whatever it led to.
+    """
+    weight, depth = 1 / (trials + FLAT.strength), np.log1p(rank.clip(max=RANKS - 1))
+    mean = FLAT.updated(float(weight @ stops), float(weight @ trials))
+    centre = (weight * trials) @ depth / max(weight @ trials, 1e-9)
+    rise = weight @ ((stops - mean * trials) * (depth - centre))
+    slope = max(rise, 0) / (weight @ (trials * (depth - centre) ** 2) + STEADYING)
+    trend: Floats = np.maximum(1 + slope / mean * (np.log1p(np.arange(RANKS)) - centre), 1 / 2)
+    return trend
+
+
 def _funnel(pages: Pages, satisfaction: Floats) -> list[tuple[Floats, Floats]]:
     """For each pair: its conversions and its satisfied clicks, then its purchases and its conversions."""
     converted, purchased = pages.clicks_from(CONVERTED), pages.clicks_from(PURCHASED)
@@ -119,29 +140,33 @@ def _funnel(pages: Pages, satisfaction: Floats) -> list[tuple[Floats, Floats]]:
 
 
 def _conversion_prior(successes: Floats, trials: Floats) -> Beta | None:
-    """Until the log shows how much results differ in this, the prior is worth one success."""
+    """It is worth one success in a tiny log. Only a spread beyond its standard error is believed."""
     if not 0 < successes.sum() < trials.sum():
         return None
     rate = float(successes.sum() / trials.sum())
-    return _settled(Beta(rate, 1 / rate), successes, trials)
+    return _settled(Beta(rate, 1 / rate), successes, trials, errors=1)
 
 
-def _settled(usual: Beta, successes: Floats, trials: Floats) -> Beta:
+def _settled(usual: Beta, successes: Floats, trials: Floats, errors: float = 0) -> Beta:
     """The prior, refitted until its weights agree with it."""
     prior = usual
     for _ in range(5):
-        prior = _refitted(prior, successes, trials, usual.strength)
+        prior = _refitted(prior, successes, trials, usual.strength, errors)
     return prior
 
 
-def _refitted(prior: Beta, successes: Floats, trials: Floats, usual_strength: float = FLAT.strength) -> Beta:
+def _refitted(
+    prior: Beta, successes: Floats, trials: Floats, usual_strength: float = FLAT.strength, errors: float = 0
+) -> Beta:
     """The prior that the pairs' counts suggest, by moments. Each pair is weighted by its precision.
 
-    The variance of n trials is n m (1 - m) (1 + (n - 1) / (strength + 1)), where m is the mean.
+    The variance of n trials is n m (1 - m) (1 + (n - 1) / (strength + 1)), where m is the mean. What it
+    has beyond a binomial's is lowered by so many standard `errors`.
     """
     weight = prior.strength / (trials + prior.strength)
     mean = float(FLAT.updated(weight @ successes, weight @ trials))
-    excess = weight**2 @ ((successes - trials * mean) ** 2 / (mean * (1 - mean)) - trials)
+    excesses = weight**2 * ((successes - trials * mean) ** 2 / (mean * (1 - mean)) - trials)
+    excess = excesses.sum() - errors * np.linalg.norm(excesses)
     chances = weight**2 @ (trials * np.maximum(trials - 1, 0))
     strength = (chances + STEADYING * (usual_strength + 1)) / (max(excess, 0) + STEADYING) - 1
     return Beta(mean, max(float(strength), 1))

@@ -60,6 +60,19 @@ class Trust:
         unearned: Floats = poor - max(2 * poor[-1] - good, 0)
         return unearned
 
+    def attention(self, rank: Ints) -> Floats:
+        """What an examination at each of these ranks is worth, beside one at the median rank.
+
+        Searchers do not read just as the DBN says: in a grid they may skip the first tile. That shows in what
+        a good result earns at each rank. A ranker that is good enough to put only the best first would look
+        the same, so the correction at most doubles or halves.
+        """
+        earned = (np.array(self.good) - self.unearned) / (1 - self.unearned)
+        attention: Floats = (
+            (earned / max(float(np.median(earned)), 1e-9)).clip(1 / 2, 2).take(rank, mode="clip")
+        )
+        return attention
+
     def earned(self, clicks: Floats, examinations: Floats, rank: Ints) -> Floats:
         """The clicks that merit alone would have brought, where bias and merit are independent causes."""
         rate = self.unearned.take(rank, mode="clip")

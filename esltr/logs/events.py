@@ -25,6 +25,7 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
 
     cells: dict[str, str] = {column: _first(paths[column]) for column in _OF_AN_EVENT}
     cells["type"] = literal(type) if type else type_of(log, cells["type"])
+    cells["query"] = f"ltrim({cells['query']})"  # a space after a separator was not typed by the searcher
     cells["time"] = time_sql(log.db, scan, cells["time"], log.format.time_format, where)
     cells["params"] = log.params_sql({name: _first(each) for name, each in params.items()})
     for name in ("search", "session", "group", "order"):

@@ -17,10 +17,14 @@ def with_rebuilt_pages(log: SearchLog, searches: Table, where: str) -> Table:
     A click keeps the rank that the log gives it, and today's results fill the other places, down to the
     deepest click.
     """
+    others = log.count("events of other types")
+    hint = f". If its {others:,} events of other types hold them, name those in log_format.events" * bool(
+        others
+    )
     if not log.rebuild:
         raise InputError(
             "this log has clicks, but not the results that were shown. Log a row for each result shown, or "
-            "run `label` in a project, which rebuilds the pages from its cluster",
+            "run `label` in a project, which rebuilds the pages from its cluster" + hint,
             where,
         )
     db = log.db
@@ -36,7 +40,10 @@ def with_rebuilt_pages(log: SearchLog, searches: Table, where: str) -> Table:
     db.unregister("found")
     (first,) = row(db, f"SELECT least(1, min(list_min(ranks))) FROM {searches}")
     log.rebuilt += (rebuilt := count(db, searches))
-    note(f"{where} has only clicks, so the pages of {rebuilt:,} searches are rebuilt from today's results")
+    note(
+        f"{where} has only clicks, so the pages of {rebuilt:,} searches are rebuilt from today's results"
+        + hint
+    )
     return f"""(
         WITH logged AS (
             SELECT *, [(rank - {first} + 1)::INTEGER FOR rank IN coalesce(ranks, [])] AS places,

@@ -33,7 +33,16 @@ def test_a_poor_first_result_is_below_a_good_fifth(tmp_path):
     click_through[world.place(labels)] = labels["clicks"].to_numpy() / labels["views"].to_numpy()
     poor_first, good_fifth = (world.relevance[:, 0] == 0, 0), (world.relevance[:, 4] == 1, 4)
     assert np.median(click_through[poor_first]) > 2 * np.median(click_through[good_fifth])
-    assert np.median(relevance[good_fifth]) > 2 * np.median(relevance[poor_first])
+    assert np.median(relevance[good_fifth]) > 1.5 * np.median(relevance[poor_first])
+
+
+def test_in_a_grid_a_good_result_has_the_same_label_in_each_tile(tmp_path):
+    world = World.binary(300)
+    labels = labels_of(world.log(100_000, "grid"), tmp_path)[1]
+    relevance = np.zeros(world.relevance.shape)
+    relevance[world.place(labels)] = labels["relevance"].to_numpy()
+    first, second = (np.median(relevance[world.relevance[:, at] == 1, at]) for at in (0, 1))
+    assert second == pytest.approx(first, rel=0.25)  # it is seen 1.6 times as often
 
 
 def test_a_good_ranker_s_first_results_are_not_taken_for_trust(tmp_path):

@@ -85,6 +85,15 @@ def test_an_order_that_is_sent_twice_counts_once(credited):
     assert removed == {"conversions sent again": 2}
 
 
+def test_searches_that_are_numbered_anew_in_each_session(tmp_path):
+    rows = [search(session, 0, session=session, search=1) for session in "st"]
+    logs = [
+        save(tmp_path / "a.jsonl", rows),
+        save(tmp_path / "orders.csv", as_csv([order(5, session="t", search=1)])),
+    ]
+    assert sorted(read(logs, "query, conversions")) == [("s", []), ("t", BOUGHT)]
+
+
 def test_the_column_of_a_search_log(tmp_path):
     bought = {"doc": "b", "type": "purchase", "value": 59.9, "order": "o1"}
     listed = [{"doc": "a", "type": "wish", "value": None, "order": None}, bought, bought]
