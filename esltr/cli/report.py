@@ -50,6 +50,8 @@ def show_report(result: ReportResult) -> None:
     if sold := [(group.name, *_sales(group.sales)) for group in result.groups if group.sales]:
         say()
         table(["Sales (95% interval)", "Sessions with an order", "Revenue a session"], sold)
+        for cap in {each.sales.revenue.cap for each in result.groups if each.sales and each.sales.revenue}:
+            say(f"A session counts for at most {amount(cap)}, so that no one order can decide.")
     say()
     if medians := ", ".join(f"{each.ranker} {each.median:g} ms" for each in result.latency):
         say(f"Median latency: {medians}.")
@@ -59,6 +61,8 @@ def show_report(result: ReportResult) -> None:
         f"{plural(result.searches, 'search')} in {plural(result.sessions, 'session')}"
         + (f", without {plural(robots, 'robot session')}" if robots else "")
         + (f". {sum(checked)} of {len(checked)} health checks passed." if checked else ".")
+        + f" This log does not allow {len(result.health) - len(checked)} more."
+        * (0 < len(checked) < len(result.health))
     )
     for note in result.notes:
         say(note)

@@ -46,7 +46,7 @@ class _Tally:
         self.min_searches = min_searches
         self.counts, self.docs = Counter[str](), Counter[str]()
         self.searches = Counter[tuple[str, str]]()
-        self.repeating = dict.fromkeys(sorted({2, min_searches, 10, 100}), 0)
+        self.repeating = dict.fromkeys((2, 3, 10, 100), 0)
         self.views, self.clicks = np.zeros(RANKS), np.zeros(RANKS)
 
     def add(self, patterns: Patterns) -> None:
@@ -99,7 +99,9 @@ def audit(log: SearchLog, rules: Rules, min_searches: int, lookup: Lookup | None
 
 
 def _judge_volume(found: ClickAudit, min_searches: int) -> None:
-    supply = f"{found.trainable_queries:,} queries have a click and {min_searches} searches or more"
+    supply = f"{found.trainable_queries:,} queries have a click" + f" and {min_searches} searches or more" * (
+        min_searches > 1
+    )
     if not found.searches_used:
         found.problems.append("The click log has no search with a query and results")
     elif not found.clicks:

@@ -82,10 +82,7 @@ def _within(
 
 def _varying(dataset: Dataset, folds: int, features: FeatureSet) -> tuple[str, ...]:
     if len(dataset.sizes) < folds * MIN_QUERIES_A_FOLD or len(set(dataset.folds)) < folds:
-        raise InputError(
-            f"{len(dataset.sizes)} queries are too few to train on. Collect more of the log, "
-            "or lower training.min_searches"
-        )
+        raise InputError(f"{len(dataset.sizes)} queries are too few to train on. Collect more of the log")
     varies = (np.ptp(dataset.values, axis=0) > 0) & np.isin(dataset.features, features.names)
     if not varies.any():
         raise InputError("no feature varies between documents. `esltr check` tells which never match")
