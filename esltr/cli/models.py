@@ -132,9 +132,6 @@ def rollback(where: Path | None) -> commands.model.Promotion:
 def _show_import(result: commands.model_import.ImportResult) -> None:
     absent = "0" if result.absent == "zero" else "missing"
     say(f"Imported {result.model}, with {len(result.features)} features (no match is {absent}).")
-    if result.rescaled:
-        factors = ", ".join(f"{name} by {factor:.3g}" for name, factor in result.rescaled.items())
-        say(f"This engine scores on another scale, so the model's thresholds were multiplied: {factors}.")
     say(f"Its scores equal the original's on all {result.verified_rows:,} rows checked. Next: esltr deploy")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from esltr.commands.context import Context, File
+from esltr.core import progress
 from esltr.core.errors import EsltrError, InputError
 from esltr.core.files import Json
 from esltr.features.files import locate, read_featureset
@@ -90,19 +91,26 @@ def model_import(
 
 def _import_bundle(project: Context, file: Path) -> ImportResult:
     model, records = read_bundle(file)
-    theirs, scales = records["sample"]["searches"], {}
-    if here := _logged(project, model.features, theirs):
-        known = {
-            (each["query"], doc): row
-            for each in theirs
-            for doc, row in zip(each["docs"], each["values"], strict=True)
-        }
-        then = np.array([known[each["query"], doc] for each in here for doc in each["docs"]], np.float32)
-        if scales := scales_of(model, then, _matrix(here)):
-            model, factors = rescaled(model, scales), [scales.get(name, 1) for name in model.features.names]
-            theirs = [each | {"values": np.multiply(each["values"], factors).tolist()} for each in theirs]
-    else:
-        theirs = _logged(project, model.features, _likely_searches(project))
+    theirs = records["sample"]["searches"]
+    if not (here := _logged(project, model.features, theirs)):
+        raise InputError(
+            f"the index has none of the model's sample documents, such as '{theirs[0]['docs'][0]}', so its "
+            "feature values cannot be compared. If the model's project has an id_field, set the same here",
+            file,
+        )
+    known = {
+        (each["query"], doc): row
+        for each in theirs
+        for doc, row in zip(each["docs"], each["values"], strict=True)
+    }
+    then = np.array([known[each["query"], doc] for each in here for doc in each["docs"]], np.float32)
+    if scales := scales_of(model, then, _matrix(here)):
+        model, factors = rescaled(model, scales), [scales.get(name, 1) for name in model.features.names]
+        theirs = [each | {"values": np.multiply(each["values"], factors).tolist()} for each in theirs]
+        told = ", ".join(f"{name} by {factor:.3g}" for name, factor in scales.items())
+        progress.note(
+            f"This engine scores on another scale, so the model's thresholds are multiplied: {told}"
+        )
     rows = _added(project, model, file, records | {"sample": {"searches": theirs}})
     return ImportResult(model.name, project.scorer.name, model.features.names, "zero", rows, scales)
 

@@ -96,7 +96,9 @@ def _found(
                 ranker.model, params, docs or found.hits[: ranker.window], project.scorer, project.searches
             )
             for doc in set(docs) - {each.doc for each in explained}:
-                raise InputError(f"the index has no document '{doc}'")
+                raise InputError(
+                    f"the index has no document whose {project.config.id_field or '_id'} is '{doc}'"
+                )
             found = replace(found, explanations=explained)
         results.append(found)
     return results

@@ -62,7 +62,8 @@ def setup_of(
     rankers = {name: experiment_ranker(project, name, pinned) for name in settings.used_rankers}
     try_queries(project, settings.used_rankers)
     models = {name: ranker.model.name for name, ranker in rankers.items() if ranker.model}
-    experiment = Experiment(settings, models, load_keys(project.workspace.root / "gateway.secret"))
+    rules = [(name, each.text) for name, each in project.site.rules.filters.items()]
+    experiment = Experiment(settings, models, load_keys(project.workspace.root / "gateway.secret"), rules)
     follows = any(
         settings.rankers[name].window and not settings.rankers[name].model for name in settings.used_rankers
     )

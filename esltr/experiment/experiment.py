@@ -81,8 +81,14 @@ class Group:
 
 
 class Experiment:
-    def __init__(self, settings: ExperimentSettings, models: Mapping[str, str], keys: Keys):
-        """`models` has the name of each ranker's model."""
+    def __init__(
+        self,
+        settings: ExperimentSettings,
+        models: Mapping[str, str],
+        keys: Keys,
+        rules: Sequence[object] = (),
+    ):
+        """`models` has the name of each ranker's model, and `rules` what they may not overrule."""
         self.name, self.keys = settings.name, keys
         self.groups = [Group.of(group, settings.draft) for group in settings.all_groups]
         self.description: Json = {
@@ -99,6 +105,7 @@ class Experiment:
         defined = (
             [settings.rankers[name] for name in settings.used_rankers],
             [group.shuffled for group in self.groups],
+            *rules,
         )
         even = {
             **self.description,

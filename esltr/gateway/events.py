@@ -50,11 +50,11 @@ def checked(event: object, experiment: Experiment) -> tuple[str, Json | None]:
     elif kind != "click":
         fields |= {"value": _number(event, "value")} if event.get("value") is not None else {}
         fields |= {"order": _id(event, "order")} if event.get("order") is not None else {}
-        if event.get("search") is None:
+        if event.get("search") is None and event.get("session") is not None:
             assigned = experiment.assign(_id(event, "session"))
             return kind, assigned and {"session": assigned[1], **fields}
     if not isinstance(event.get("search"), str):
-        raise EventError("malformed", "search should be the id that came with the results")
+        raise EventError("malformed", "give the search's id as `search`; or, for a conversion, the `session`")
     if not (verified := experiment.keys.verify(event["search"])):
         raise EventError("forged", "this gateway gave out no such search id")
     search, expired = verified

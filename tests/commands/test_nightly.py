@@ -122,6 +122,10 @@ def test_a_model_travels_from_opensearch_to_elasticsearch_and_ranks_alike(opense
     )
     assert (ours.hits, ours.scores) == (theirs.hits, theirs.scores) and ours.hits[0] == found.hits[3]
     assert staging.model_import(file).model == model.name
+    with pytest.raises(InputError, match=r"none of the model's sample documents.*id_field"):
+        shop.project(here, opensearch, scored.name, "local", promote=False, id_field="series").deploy(
+            str(file)
+        )
     file.write_bytes(file.read_bytes()[:-40])
     with pytest.raises(InputError, match="not a whole file"):
         production.model_import(file)

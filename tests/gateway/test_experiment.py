@@ -123,5 +123,7 @@ def test_a_later_promotion_does_not_change_the_experiment(tmp_path, opensearch):
     with pytest.raises(InputError, match="experiment"):
         restarted.model_delete(first.name)
 
+    ruled = shop.project(tmp_path, opensearch, "shop", "local", rules={"pin": {"match_all": {}}})
+    assert setup_of(ruled).experiment.fingerprint != began.fingerprint
     assert setup_of(restarted, new=True).experiment.fingerprint != began.fingerprint
     assert pinned_models(restarted) == {later.name}
