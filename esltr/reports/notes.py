@@ -29,6 +29,8 @@ def _unseen(report: ReportResult) -> Iterator[str]:
             f"{percent(bypassed.share)} of the site's searches bypassed the test, "
             f"and the verdict says nothing of them: {'; '.join(reasons)}."
         )
+    for line in (line for line in report.removed if line.rule == "rehearsals"):
+        yield f"The log has real searches, so {plural(line.count, 'search')} of rehearsals count for nothing."
     for each in report.left_out[:MOST_LISTED]:
         start, end = (f"{moment.day} {moment:%B %H:%M}" for moment in (each.start, each.end))
         what = {

@@ -9,6 +9,7 @@ from esltr.stats.counts import Column, Rows
 from esltr.stats.days import by_day
 
 RESAMPLES = 1000
+LEVELS = np.array([0.025, 0.975, 0.1, 0.9])
 UNITS = ("per_session", "per_search")
 
 
@@ -64,8 +65,12 @@ def preference(outcomes: Column, sessions: Column, seed: int) -> Preference:
     _, first, kind = np.unique((size * (size + 1) + lead)[size > 0], return_index=True, return_inverse=True)
     lead, size, counts = lead[size > 0][first], size[size > 0][first], np.bincount(kind, sessions[size > 0])
     drawn = np.random.default_rng(seed).multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES)
-    bounds = np.quantile(drawn @ lead / (drawn @ size) / 2, [0.025, 0.975, 0.1, 0.9])
-    return Preference(wins_a, wins_b, ties, (wins_a - wins_b) / units / 2, *bounds.tolist())
+    delta, bounds = (wins_a - wins_b) / units / 2, np.quantile(drawn @ lead / (drawn @ size) / 2, LEVELS)
+    if len(counts) == 1:
+        # Every resample is then the same. So many sessions of another kind may have gone unseen by chance.
+        unseen = 1 - np.minimum(LEVELS, 1 - LEVELS) ** (1 / counts[0])
+        bounds = delta + unseen * (np.sign(LEVELS - 0.5) / 2 - delta)
+    return Preference(wins_a, wins_b, ties, delta, *bounds.tolist())
 
 
 def session_outcomes(rows: Rows) -> Column:
