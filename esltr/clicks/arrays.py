@@ -9,6 +9,20 @@ type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 
+_BETWEEN = b"\xff"
+"""No UTF-8 text has this byte."""
+
+
+def packed(lists: pa.Array) -> pa.Array:
+    """Each list of texts as one value, which is quicker to move. A null becomes an empty text."""
+    texts = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null("").cast(pa.binary()))
+    return pc.binary_join(texts, _BETWEEN)
+
+
+def unpacked(values: pa.Array) -> pa.Array:
+    """The texts of packed lists, end to end. No list may be empty."""
+    return pc.split_pattern(values, _BETWEEN).flatten().view(pa.string())
+
 
 def encoded(values: pa.Array | Ints) -> tuple[Ints, pa.Array]:
     """A number for each value, in the order of first appearance, and the value of each number."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from esltr.clicks.arrays import Flags, Floats, Ints, encoded, paired, sums, unpaired
+from esltr.clicks.arrays import Flags, Floats, Ints, encoded, paired, sums, unpacked, unpaired
 from esltr.clicks.cleaning import Rules
 from esltr.core.queries import keys_of
 
@@ -82,7 +82,7 @@ def _leaders(
     """
     weight, contested = searches["weight"].to_numpy(), (np.bincount(key) > 1)[key[variant]]
     length, volume = searches["length"].to_numpy()[contested], sums(variant, weight)
-    docs = encoded(searches["hits"].filter(contested).flatten().fill_null(""))[0]
+    docs = encoded(unpacked(searches["hits"].filter(contested)))[0]
     same, distinct = encoded(paired(np.repeat(variant[contested], length), docs))
     (owner, doc), views = unpaired(distinct), sums(same, np.repeat(weight[contested], length))
     share = views / sums(owner, views)[owner]

@@ -20,6 +20,7 @@ from esltr.clicks.arrays import (
     places_of,
     starts_of,
     sums,
+    unpacked,
     unpaired,
 )
 from esltr.clicks.cleaning import KEPT, LEVELS, NEVER, SHORT, Ledger, Rules, cleaned
@@ -170,7 +171,7 @@ def _pages(
     length = searches["length"].to_numpy()
     page, (doc, docs) = (
         np.repeat(np.cumsum(opens) - 1, length),
-        encoded(searches["hits"].flatten().fill_null("")),
+        encoded(unpacked(searches["hits"])),
     )
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)

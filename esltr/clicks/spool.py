@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from esltr.clicks.arrays import Ints, encoded, lengths_of
+from esltr.clicks.arrays import Ints, encoded, lengths_of, packed
 from esltr.clicks.sessions import VISIT, late_span, marks_of
 from esltr.core.progress import task
 from esltr.core.queries import keys_of
@@ -127,10 +127,11 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """A file's worth of searches at a time, with the number of their hits as `length`."""
+    """A file's worth of searches at a time, with `hits` packed and their number as `length`."""
     waiting, size = [], 0
     for batch in batches:
-        waiting.append(batch.append_column("length", lengths_of(batch["hits"])))
+        hits, rest = batch["hits"], batch.drop_columns("hits")
+        waiting.append(rest.append_column("hits", packed(hits)).append_column("length", lengths_of(hits)))
         size += waiting[-1].get_total_buffer_size()
         if size >= BYTES_A_FILE:
             yield pa.concat_batches(waiting)

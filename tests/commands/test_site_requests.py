@@ -27,7 +27,9 @@ def own(scored):
         filled = json.loads(json.dumps(body).replace("{{keywords}}", keywords))
         return requests.post(f"{scored.url}/{scored.name}/_search", json=filled).json()
 
-    return search
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ESLTR_SECRET", shop.SECRET)
+        yield search
 
 
 def started(scored, folder, body):
