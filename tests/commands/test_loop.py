@@ -19,6 +19,8 @@ from tests.commands.films import match, number
 @pytest.fixture(scope="module")
 def ran(scored, tmp_path_factory):
     project = films.new_project(scored, tmp_path_factory.mktemp("loop"), shards=3)
+    if scored.scorer == "local":  # which trains anew, and needs enough queries to show a gain beyond noise
+        project = films.configured(project.root, training=dict(project.config.training) | {"holdout": 0.4})
     return project, project.run()
 
 

@@ -1,5 +1,8 @@
 """The pytest plugin that gives tests their servers. docs/testing.md tells how to use it."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,7 +79,19 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.option.record and (config.option.keyword or any("::" in arg for arg in config.args)):
         raise pytest.UsageError("--record takes whole modules, since each has one recording")
+    if config.option.numprocesses:
+        if config.option.record:
+            raise pytest.UsageError("--record runs in one process")
+        _share_servers(config)
     config.pluginmanager.register(Tapes(config.option.record), "tapes")
+
+
+def _share_servers(config):
+    """Start the servers here, so that all of pytest-xdist's processes use the same two."""
+    config.add_cleanup((stack := ExitStack()).close)
+    with ThreadPoolExecutor() as threads:
+        urls = threads.map(lambda engine: stack.enter_context(launch.shared_server(engine)), ENGINES)
+        os.environ |= {f"ESLTR_TEST_{engine.upper()}": url for engine, url in zip(ENGINES, urls, strict=True)}
 
 
 class Tapes:
@@ -122,7 +137,7 @@ class Tapes:
     def pytest_runtest_makereport(self):
         """A request that differs fails the test, even if the code under test got over the refusal."""
         report = yield
-        for recording in self._open.values():
+        for recording in filter(None, self._open.values()):
             if recording.misses:
                 report.outcome = "failed"
                 report.longrepr = (
@@ -132,7 +147,17 @@ class Tapes:
                 recording.misses.clear()
         return report
 
-    def pytest_sessionfinish(self, exitstatus):
+    def pytest_testnodedown(self, node):
+        told = getattr(node, "workeroutput", {})
+        self.live.update(told.get("live", ()))
+        self._open |= dict.fromkeys(map(Path, told.get("recordings", ())))
+
+    def pytest_sessionfinish(self, session, exitstatus):
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput |= {
+                "live": sorted(self.live),
+                "recordings": list(map(str, self._open)),
+            }
         if self._recording and exitstatus == 0:
             for recording in self._open.values():
                 recording.save()
