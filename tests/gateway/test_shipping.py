@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count, takewhile
 
 import pytest
 import requests
@@ -54,7 +55,9 @@ def test_a_running_gateway_takes_the_shipped_ranker_and_the_way_back_without_dro
         best = sorted(ids(site.direct({"size": 200})), key=STARS.get, reverse=True)[:10]
 
         def load():
-            return Counter(site.post({}, f"s{n}").status_code for n in iter(lambda: not stop.is_set(), False))
+            return Counter(
+                site.post({}, f"s{n}").status_code for n in takewhile(lambda _: not stop.is_set(), count())
+            )
 
         def becomes(expected):
             deadline = time.monotonic() + 20
@@ -64,6 +67,7 @@ def test_a_running_gateway_takes_the_shipped_ranker_and_the_way_back_without_dro
             ):
                 assert time.monotonic() < deadline
 
+        assert any("ext" in site.post({}, f"before-{n}").json() for n in range(30))
         loading = threads.submit(load)
         try:
             becomes(control)
