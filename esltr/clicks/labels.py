@@ -161,8 +161,8 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "views": pages.views.astype(np.int64),
         "clicks": pages.clicks.astype(np.int64),
         "rank": 1 + pages.by_pair(pages.shown * pages.rank) / pages.views,
-        "examinations": fit.examinations,
-        "confidence": method.model.confidence(fit.examinations),
+        "examinations": (examinations := method.model.examinations(pages, fit)),
+        "confidence": method.model.confidence(examinations),
         **{name: counts[first : first + pages.pairs] for name, counts in patterns.aged_counts.items()},
     }
     order = np.lexsort((-relevance, group))  # pairs are in the order of their groups already

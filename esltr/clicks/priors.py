@@ -73,6 +73,11 @@ class ClickModel:
                 satisfaction = satisfaction * prior.updated(*counts) / prior.mean
         return satisfaction
 
+    def examinations(self, pages: Pages, fit: dbn.Fit) -> Floats:
+        """Those that `relevance` divides by, which allow for ranks that are skimmed."""
+        worth = self.trust.attention(_by_rank(pages, self.click_rates)[1]) if self.trust else 1
+        return fit.examinations * worth
+
     def confidence(self, examinations: Floats) -> Floats:
         """The share of the posterior's attractiveness that comes from the log and not from the prior."""
         return examinations / (examinations + self.strength)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from esltr.core.wording import plural
 from esltr.training.dataset import Floats
@@ -17,6 +18,8 @@ DEPTH = 100
 MOVERS = 5
 FEWEST_QUERIES = 20
 """With fewer, even the width of an interval is a guess."""
+COMMON, ENOUGH_QUERIES = 10, 100
+"""The searches from which a query is common, and how many queries can do without the rare ones."""
 CLEAR_LOSS = 0.01
 """In nDCG: too much to risk, even where there are too few queries to be sure of it."""
 
@@ -62,15 +65,20 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     examined: so here the log's mean relevance stands in for the evidence that it lacks. And only the old
     ranker's documents have labels: so the others are passed over.
 
+    Thin labels lean to the old order all the same, so rare queries serve only where too few are common.
+
     The gain is then a label's lead over the query's lowest, and half of the greatest lead is relevant.
     """
     examples = examples.sort_by([("searches", "descending")])
     relevance, confidence = (examples[name].to_numpy() for name in ("relevance", "confidence"))
     fair = relevance + (1 - confidence) * relevance.sum() / confidence.sum()
     judged, from_clicks = {}, "clicks" in examples["source"].unique().to_pylist()
+    rare = _by_search(
+        examples.filter((pc.field("searches") < COMMON) & (pc.field("source") == "clicks")), "searches"
+    )
     for search, labels in _by_search(examples.append_column("fair", pa.array(fair)), "fair").items():
         lowest, highest = min(labels.values()), max(labels.values())
-        if highest > lowest:
+        if highest > lowest and not (search in rare and len(judged) >= ENOUGH_QUERIES):
             gains = {doc: label - lowest for doc, label in labels.items()}
             judged[search] = Judged(gains, (highest - lowest) / 2, condensed=from_clicks)
     return judged

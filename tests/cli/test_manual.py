@@ -98,9 +98,13 @@ def test_the_walk_through(opensearch, tmp_path):
         for language, block in blocks(text):
             if language == "csv":
                 project = configured(tmp_path, training={"tune_seconds": 0, "max_trees": 50})
-                catalogue.write_log(project, catalogue.wishes(stock), 8000, tmp_path / "logs" / "march.csv")
+                catalogue.write_log(project, catalogue.wishes(stock), 4000, tmp_path / "logs" / "march.csv")
                 (tmp_path / "logs" / "example.csv").write_text(block)
             elif language == "yaml":
+                # A rehearsal teaches nothing, so the second model needs more clicks.
+                catalogue.write_log(
+                    project, catalogue.wishes(stock), 1000, tmp_path / "logs" / "april.csv", seed=1
+                )
                 configured(tmp_path, **YAML(typ="safe").load(block))
             elif language == "python":
                 exec(block, {})
