@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from esltr.commands.clicklog import check_ids
@@ -196,15 +197,20 @@ def _on_traffic(
 
 def _unseen(project: Context, file: Path | None, models: Sequence[Model]) -> tuple[dict[Search, Judged], int]:
     """The judged searches that are new to the models, and how many were not new to the first."""
+    records, language = (
+        [project.models.read(each.name, "queries") or {} for each in models],
+        project.config.language,
+    )
+    trained_on = [record.get("trained_on", ()) for record in records]
     if file:
         grades = read_judgments(file, format=project.config.log_format)
         check_ids(project, grades["doc"].unique().to_pylist(), file)
         judged = judged_by_grades(grades)
     else:
-        judged = judged_by_labels(sampled(examples_of(project), project.config.training))
-    queries, language = [query for query, _ in judged], project.config.language
-    records = (project.models.read(each.name, "queries") or {} for each in models)
-    seen = [twins(queries, record.get("trained_on", ()), language) for record in records]
+        examples = sampled(examples_of(project), project.config.training)
+        known = twins(examples["query"].unique().to_pylist(), trained_on[0], language)
+        judged = judged_by_labels(examples.filter(~pc.field("query").isin(pa.array(known, pa.string()))))
+    seen = [twins([query for query, _ in judged], queries, language) for queries in trained_on]
     new = [search for search in judged if search[0] not in seen[0]]
     if not new:
         raise InputError("there is no judged query that the model was not trained on", file)
