@@ -72,7 +72,7 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     examples = examples.sort_by([("searches", "descending")])
     relevance, confidence = (examples[name].to_numpy() for name in ("relevance", "confidence"))
     fair = relevance + (1 - confidence) * relevance.sum() / (confidence.sum() or 1)
-    judged, from_clicks = {}, "clicks" in examples["source"].unique().to_pylist()
+    judged, from_clicks = dict[Search, Judged](), "clicks" in examples["source"].unique().to_pylist()
     rare = _by_search(
         examples.filter((pc.field("searches") < COMMON) & (pc.field("source") == "clicks")), "searches"
     )
