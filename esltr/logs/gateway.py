@@ -9,6 +9,7 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.logs.checkins import with_dwell
 from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
+from esltr.logs.lines import readable
 from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
 from esltr.logs.served import join_pages
 from esltr.logs.simulations import simulated_sql
@@ -80,7 +81,7 @@ def _lines(log: SearchLog, files: Sequence[Path]) -> str:
                 WHEN 'experiment' THEN json_object({described})::VARCHAR
                 ELSE if(kind = 'conversion', json_array(type, doc, "order")::VARCHAR, doc) END AS text,
             coalesce(seconds, count, value) AS number
-        FROM {scan_json(files, _KEYS, log.scratch, lenient=True)}"""
+        FROM {scan_json((readable(file, log.scratch, torn=True) for file in files), _KEYS, lenient=True)}"""
 
 
 def _read_experiments(log: SearchLog, lines: Table) -> None:

@@ -17,7 +17,7 @@ from esltr.logs.cells import MACROS, place
 from esltr.logs.database import Database, Table, database, identifier, literal, stored
 from esltr.logs.export import FORMULA, topics_of
 from esltr.logs.faults import located
-from esltr.logs.lines import lines_of, opened
+from esltr.logs.lines import lines_of, opened, readable
 from esltr.logs.names import SPELLINGS
 from esltr.logs.sources import Source, inspect
 
@@ -74,9 +74,10 @@ def _table(path: Path, source: Source, names: list[str], scratch: Path) -> str:
         unmarked = literal(f"^'({FORMULA})")
         query, doc = (rf"regexp_replace({cell}, {unmarked}, '\1')" for cell in (query, doc))
     grades = ", ".join(f"as_number({identifier(name)}, {place(path, name)})" for name in names[2:])
+    file = readable(path, scratch) if source.kind == "json" else path
     return f"""SELECT {query} AS query, as_id({doc}, {place(path, names[1])}) AS doc,
             list_avg([{grades}]) AS grade
-        FROM {source.scan([path], dict.fromkeys(names, "VARCHAR"), scratch, pad=True)}"""
+        FROM {source.scan([file], dict.fromkeys(names, "VARCHAR"), scratch, pad=True)}"""
 
 
 def _without_total(db: Database, rows: Table, path: Path) -> Table:

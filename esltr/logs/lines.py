@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+import json
 import re
 import zlib
 from collections import deque
@@ -41,7 +42,9 @@ def lines_of(path: Path) -> Iterator[str]:
             try:
                 size = len(line.encode())
             except UnicodeEncodeError:
-                raise InputError("this is not UTF-8 text. Save the file as UTF-8", path, number) from None
+                if not is_torn(line):  # which may be inside a letter
+                    raise InputError("this is not UTF-8 text. Save the file as UTF-8", path, number) from None
+                size = len(line)
             if size > MAX_LINE_BYTES:
                 raise InputError(f"this line is over the limit of {MAX_LINE_BYTES >> 20} MiB", path, number)
             yield line
@@ -82,14 +85,35 @@ def object_in(line: str | bytes) -> Json | None:
     return record if isinstance(record, dict) else None
 
 
+def is_torn(line: str) -> bool:
+    """Whether a line starts as a JSON object does, or with the zeros that a crash leaves, and is not one."""
+    if not line.startswith(('{"', "\0")) or object_in(line) is not None:
+        return False
+    try:
+        json.loads(line)  # it takes what only orjson refuses, such as NaN
+    except ValueError, RecursionError:
+        return True
+    return False
+
+
 def check_json_lines(path: Path, lists: Collection[str] = ()) -> None:
-    """Raise an error at the first line that is not a JSON object, or has no list for one of `lists`."""
+    """Raise an error at the first line that is not a JSON object, or has no list for one of `lists`.
+
+    A reader may have skipped a torn line, so any other fault comes before it.
+    """
+    torn = None
     for number, line in enumerate(lines_of(path), 1):
         if (record := object_in(line) if line.strip() else {}) is None:
-            raise InputError(f"this line is not one whole JSON object: {line.strip()[:60]}", path, number)
+            start = line.strip()[:60].encode(errors="replace").decode()
+            broken = InputError(f"this line is not one whole JSON object: {start}", path, number)
+            if not is_torn(line):
+                raise broken
+            torn, record = torn or broken, {}
         for key in lists:
             if not isinstance(record.get(key), list | None):
                 raise InputError(f"`{key}` should be a list, in square brackets", path, number)
+    if torn:
+        raise torn
 
 
 def check_rows(path: Path, separator: str, skip: int, width: int) -> None:

@@ -23,6 +23,7 @@ from esltr.logs.records import stored_records
 from esltr.logs.searchlog import REHEARSAL, Params, Rebuild, SearchLog, select_searches
 from esltr.logs.simulations import simulated_sql
 from esltr.logs.sources import Source, find_files
+from esltr.logs.torn import without_torn_lines
 
 if TYPE_CHECKING:
     from esltr.cluster.client import Cluster
@@ -89,16 +90,17 @@ def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
     events, joined = [], []
     for (kind, source), files in alike.items():
         where = _named(files)
+        whole = [without_torn_lines(log, file) if sources[file].kind == "json" else file for file in files]
         if kind == GATEWAY:
             yield _marked(read_gateway(log, files, where), files)
         elif source and kind in (SEARCHES, RESULTS):
             read = tabular.read_results if kind == RESULTS else tabular.read_searches
-            yield _marked(read(log, source, files, where), files)
+            yield _marked(read(log, source, whole, where), files)
         elif source:
-            events.append(select_events(log, source, files, where, None if kind == STREAM else kind))
+            events.append(select_events(log, source, whole, where, None if kind == STREAM else kind))
             joined += files
         else:
-            events.append(ubi.select_ubi(log, [sources[file] for file in files], files, where))
+            events.append(ubi.select_ubi(log, [sources[file] for file in files], whole, where))
             joined += files
     if events:
         yield _marked(join_records(log, stored_records(log, events), str(joined[0])), joined)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from esltr.core.errors import InputError
 from esltr.logs.database import identifier, literal, literals
-from esltr.logs.lines import MAX_LINE_BYTES, lines_of, object_in, opened, readable
+from esltr.logs.lines import MAX_LINE_BYTES, is_torn, lines_of, object_in, opened, readable
 
 SAMPLE_LINES = 200
 GATEWAY_START, GATEWAY_LINES = b'{"esltr":', 10
@@ -70,14 +70,17 @@ class Source:
         """SQL for a table with these columns, each of the type given.
 
         Those of a CSV file are all text. With `pad`, its rows may stop short of the last columns.
+        JSON Lines must be `readable` already.
         """
         if twice := [name for name in columns if self.names.count(name) > 1]:
             raise InputError(f"two columns are named `{twice[0]}`. Rename or delete one", files[0])
         if self.kind == "json":
-            return scan_json(files, columns, scratch)
+            return scan_json(files, columns)
         if self.kind == "parquet":
             casts = [f"{identifier(name)}::{kind} AS {identifier(name)}" for name, kind in columns.items()]
-            return f"(SELECT {', '.join(casts)} FROM read_parquet({_paths(files)}, hive_partitioning=false))"
+            return (
+                f"(SELECT {', '.join(casts)} FROM read_parquet({paths_sql(files)}, hive_partitioning=false))"
+            )
         files = [readable(file, scratch, table=True) for file in files]
         every = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(self.names)))
         cells = {name: f"c{self.names.index(name)}" for name in columns}
@@ -85,17 +88,16 @@ class Source:
         # Nearly every row passes on its first cell, and DuckDB cuts an OR short where it does not a NOT.
         filled = " OR ".join(f"{cell} <> ''" for cell in cells.values())
         no_header = " OR ".join(f"{cell} IS DISTINCT FROM {literal(name)}" for name, cell in cells.items())
-        return f"""(SELECT {chosen} FROM read_csv({_paths(files)}, auto_detect=false, header=false,
+        return f"""(SELECT {chosen} FROM read_csv({paths_sql(files)}, auto_detect=false, header=false,
             skip={self.skip}, delim={literal(self.separator)}, quote='"', escape='"', columns={{{every}}},
             max_line_size={MAX_LINE_BYTES}, null_padding={pad}, parallel={not pad}, hive_partitioning=false)
             WHERE ({filled}) AND ({no_header}))"""
 
 
-def scan_json(files: Sequence[Path], columns: Mapping[str, str], scratch: Path, lenient: bool = False) -> str:
-    """SQL for these keys of JSON Lines. If `lenient`, a broken line is a row of nulls."""
+def scan_json(files: Iterable[Path], columns: Mapping[str, str], lenient: bool = False) -> str:
+    """SQL for these keys of `readable` JSON Lines. If `lenient`, a broken line is a row of nulls."""
     types = ", ".join(f"{identifier(name)}: {literal(kind)}" for name, kind in columns.items())
-    paths = _paths(readable(file, scratch, torn=lenient) for file in files)
-    return f"""read_json({paths}, format='newline_delimited',
+    return f"""read_json({paths_sql(files)}, format='newline_delimited',
         columns={{{types}}}, maximum_object_size={MAX_LINE_BYTES}, ignore_errors={lenient},
         hive_partitioning=false)"""
 
@@ -118,6 +120,8 @@ def inspect(path: Path, is_header: Callable[[Source], bool], rows: int = SAMPLE_
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         return None
+    if is_torn(first) and not "".join(lines[1:]).strip():
+        return Source("gateway", ())  # whose reader takes any torn line, and counts it
     sample = [record for record in map(object_in, lines) if record is not None]
     if first.startswith("[") and first[1:].lstrip()[:1] in ("", "{"):
         raise InputError("this is one JSON array. Write one object a line, as `jq -c '.[]'` does", path)
@@ -156,5 +160,5 @@ def _is_the_gateway_s(path: Path) -> bool:
     )
 
 
-def _paths(files: Iterable[Path]) -> str:
+def paths_sql(files: Iterable[Path]) -> str:
     return literals(glob.escape(str(file.resolve())) for file in files)

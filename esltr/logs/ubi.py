@@ -57,10 +57,10 @@ def select_ubi(log: SearchLog, sources: Sequence[Source], files: Sequence[Path],
     """
     if any("_source" in source.names for source in sources):
         wrapped = ", ".join(f"{name} {kind}" for name, kind in _KEYS.items())
-        scan = scan_json(files, {**_KEYS, "_source": f"STRUCT({wrapped})"}, log.scratch)
+        scan = scan_json(files, {**_KEYS, "_source": f"STRUCT({wrapped})"})
         scan = f"(SELECT {', '.join(f'coalesce({k}, _source.{k}) AS {k}' for k in _KEYS)} FROM {scan})"
     else:
-        scan = scan_json(files, _KEYS, log.scratch)
+        scan = scan_json(files, _KEYS)
     params = log.params_sql({name: f"query_attributes ->> {literal(name)}" for name in log.params})
     ordinal, about = "event_attributes.position.ordinal", "event_attributes.object"
     action = f"coalesce(nullif({type_of(log, 'action_name')}, 'search'), 'other')"

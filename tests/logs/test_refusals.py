@@ -28,7 +28,18 @@ def flipped(text):
 REFUSED = {
     "comment.jsonl": ("# March\n" + LINE, r"comment.jsonl:1: .*not one whole JSON object: # March"),
     "old-mac.jsonl": (LINE.replace("\n", "\r") * 2, "lines end in a carriage return"),
-    "torn.jsonl": (LINE * 300 + LINE[:20], r"torn.jsonl:301: .*not one whole JSON object"),
+    "unescaped.jsonl": (
+        LINE * 300 + LINE.replace('"a"', '"a "b""') * 9,
+        r"unescaped.jsonl:301: .*not one whole JSON object",
+    ),
+    "latin.jsonl": (
+        (LINE * 300 + LINE.replace('"a"', '"é"')).encode("latin-1"),
+        r"latin.jsonl:301: .*not UTF-8",
+    ),
+    "torn-and-no-list.jsonl": (
+        LINE[:20] + "\n" + as_lines([SEARCH] * 300 + [SEARCH | {"hits": "1 2"}]),
+        r"list.jsonl:302: `hits` should be a list",
+    ),
     "array.json": (f"[{LINE}]", "one JSON array"),
     "indented.json": (
         '{\n  "query": "a",\n  "hits": []\n}\n',
