@@ -50,7 +50,7 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
         if project.config.judgments and not calibration_is_current(project):
             calibrated = calibrate(project)
     logged = None if features_are_current(project) else log(project, scheduler)
-    trained = None if model_is_current(project) else train(project, scheduler=scheduler)
+    trained = None if model_is_current(project) else train(project, scheduler=scheduler, routine=True)
     state = project.models.state
     model = str(state.trained)
     deployed = None if is_deployed(project, model) else deploy(project, model, promote=False)

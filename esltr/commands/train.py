@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from esltr.cluster.layout import Layout
 from esltr.commands.context import Context
 from esltr.core.errors import InputError
 from esltr.core.files import Json, digest
@@ -21,6 +22,9 @@ from esltr.training.fit import Trainer
 from esltr.training.leaks import leaking
 from esltr.training.remembering import memory_of, prior_of
 from esltr.training.train import train as train_model
+from esltr.training.train import train_like
+
+CHOICE_DAYS, CHOICE_GROWTH = 7, 0.25
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,28 @@ class TrainResult:
     """The queries in the model's click memory."""
 
 
+@dataclass(frozen=True)
+class Choice:
+    """What a choice of objective, features and parameters was made from."""
+
+    settings: str
+    rows: int
+    until: float
+    """The end of the log, in seconds since 1970."""
+
+    def holds_for(self, now: Choice) -> bool:
+        recent = abs(now.until - self.until) < CHOICE_DAYS * 86_400
+        return now.settings == self.settings and recent and abs(now.rows / self.rows - 1) < CHOICE_GROWTH
+
+
 def train(
     project: Context,
     latency_budget: float | None = None,
     seed: int | None = None,
     scheduler: str | None = None,
+    routine: bool = False,
 ) -> TrainResult:
+    """A `routine` training keeps the last one's choice of features and parameters, while that is recent."""
     given = {"latency_budget": latency_budget, "seed": seed}
     settings = project.config.training.model_copy(
         update={key: value for key, value in given.items() if value is not None}
@@ -62,16 +82,28 @@ def train(
         raise InputError("not there yet. Run `esltr log` first, or `esltr run`", file)
     if manifest["inputs"]["features"] != digest(features.to_plugin()):
         raise InputError("the feature set has changed since these were logged. Run `esltr log`", file)
-    data = TrainingData(file.resolve(), file.stat().st_mtime_ns, settings, project.config.language)
+    data = TrainingData(
+        file.resolve(),
+        file.stat().st_mtime_ns,
+        settings,
+        project.config.language,
+        _site_score(project, features),
+    )
     table, leaks = data.table(), _leaking(project, features)
     honest = [name for name in features.names if not set(leaks) & set(features.only([name]).names)]
     if not honest:
         raise InputError(f"every feature was computed from the same clicks as the labels: {', '.join(leaks)}")
-    trained = train_model(
+    trainer, choice = (
         Trainer(data, scheduler),
-        features.only(honest),
-        lambda model: _added_ms(project, model, sample_of(table, [])),
+        Choice(digest(features.to_plugin(), honest, settings), len(table), late_period(project)[1]),
     )
+    last = _last_training(project) if routine and not settings.latency_budget else {}
+    if "choice" in last and Choice(**last["choice"]).holds_for(choice):
+        trained, choice = train_like(trainer, features.only(honest), last["result"]), Choice(**last["choice"])
+    else:
+        trained = train_model(
+            trainer, features.only(honest), lambda model: _added_ms(project, model, sample_of(table, []))
+        )
     labels = clicks_to_remember(project) if settings.memory else None
     prior = labels and prior_of(trained.model, table, labels)
     memory = memory_of(labels, prior, project.config.language) if prior else None
@@ -97,6 +129,7 @@ def train(
             "inputs": _train_inputs(project, settings),
             "result": asdict(result),
             "prior": prior,
+            "choice": choice,
             "until": late_period(project)[1],
         },
         sample={"searches": sample_of(table, model.features.names)},
@@ -107,9 +140,12 @@ def train(
 
 def model_is_current(project: Context) -> bool:
     """Whether `train` would give the model that it gave last."""
+    return _last_training(project).get("inputs") == _train_inputs(project, project.config.training)
+
+
+def _last_training(project: Context) -> Json:
     name = project.models.state.trained
-    record = project.models.read(name, "training") if name else None
-    return bool(record and record["inputs"] == _train_inputs(project, project.config.training))
+    return (project.models.read(name, "training") if name else None) or {}
 
 
 def clicks_to_remember(project: Context) -> pa.Table | None:
@@ -124,6 +160,11 @@ def late_period(project: Context) -> Sequence[float]:
         (read_manifest(project.workspace.labels) or {}).get("result", {}).get("late", (0, 0))
     )
     return late
+
+
+def _site_score(project: Context, features: FeatureSet) -> str | None:
+    plain = project.site.search(project.site.params(""), Layout()).plain
+    return next((each.name for each in features if plain and each.template == project.config.query), None)
 
 
 def _leaking(project: Context, features: FeatureSet) -> list[str]:

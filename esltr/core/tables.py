@@ -47,6 +47,7 @@ EXAMPLES = pa.schema(
         "searches": pa.int64(),
         "first_seen": pa.timestamp("us", "UTC"),
         "source": pa.string(),  # "clicks", "judgments", or "deep" for a sample from far down BM25's ranking
+        "rank": pa.float64(),  # as in the labels; null for the other sources
     }
 )
 """What a model learns from, in the order of `query`, `params` and `doc`."""

@@ -108,6 +108,8 @@ def _matches(texts: list[_Text], fields: list[Field]) -> Iterator[tuple[str, Jso
         yield name, {"match": {name: TEXT}}
     yield f"{title}_all_words", {"match": {title: {"query": TEXT, "operator": "and"}}}
     yield f"{title}_most_words", {"match": {title: {"query": TEXT, "minimum_should_match": "2<-1"}}}
+    fuzzy = {"query": TEXT, "fuzziness": "AUTO", "prefix_length": 2, "max_expansions": 10}
+    yield f"{title}_fuzzy", {"match": {title: fuzzy}}
     for field in fields:
         if field.parent == title and field.type in ("text", "keyword"):
             yield field.name, {"match": {field.name: TEXT}}

@@ -19,6 +19,9 @@ type Floats = NDArray[np.float64]
 TOPICS_A_FOLD = 10
 CLEAR_DIRECTION = 3.0
 """In standard errors."""
+BIAS = 0.5
+"""Labels still fall down the page: in part by bias, and in part because the old ranker was right. A log of
+fixed pages cannot tell the two apart. This share is taken for bias when models are compared."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Dataset:
     features: tuple[str, ...]
     values: NDArray[np.float32]
     relevance: Floats
+    confidence: Floats
+    credit: Floats
+    """The relevance less what its rank alone would give, so that copying the old order earns little."""
     sizes: NDArray[np.int64]
     """The rows of each search."""
     weights: Floats
@@ -49,13 +55,17 @@ class Dataset:
         codes = np.stack([query.indices.to_numpy(), params.indices.to_numpy()])
         starts = np.flatnonzero(np.diff(codes, prepend=-1).any(axis=0))
         labelled = pc.not_equal(table["source"], "deep").to_numpy()
-        weights = np.add.reduceat(table["confidence"].to_numpy(), starts) / np.maximum(
-            np.add.reduceat(labelled, starts, dtype=int), 1
-        )
+        relevance, confidence = (table[name].to_numpy() for name in ("relevance", "confidence"))
+        weights = np.add.reduceat(confidence, starts) / np.add.reduceat(labelled, starts, dtype=int).clip(1)
+        rank = table["rank"].fill_null(0).to_numpy() if "rank" in table.column_names else np.zeros(len(table))
+        rank = np.rint(rank).astype(int)
+        usual = np.bincount(rank, relevance) / np.bincount(rank, confidence).clip(1e-9)
         return cls(
             features,
             matrix_of(table, features),
-            table["relevance"].to_numpy(),
+            relevance,
+            confidence,
+            relevance - BIAS * confidence * usual[rank] * (rank > 0),
             np.diff(starts, append=len(table)),
             weights**2,
             _folds(table, codes[0], settings)[codes[0, starts]],
@@ -63,13 +73,15 @@ class Dataset:
 
     def part(self, searches: NDArray[np.bool_], features: tuple[str, ...]) -> Dataset:
         rows, columns = np.repeat(searches, self.sizes), [self.features.index(name) for name in features]
+        per_row = (each[rows] for each in (self.relevance, self.confidence, self.credit))
         per_search = (each[searches] for each in (self.sizes, self.weights, self.folds))
-        return Dataset(features, self.values[np.ix_(rows, columns)], self.relevance[rows], *per_search)  # type: ignore[arg-type]
+        return Dataset(features, self.values[np.ix_(rows, columns)], *per_row, *per_search)  # type: ignore[arg-type]
 
-    def ndcg(self, scores: NDArray[np.floating]) -> Floats:
-        """The nDCG of each search, with its rows in the order of `scores`."""
-        ndcg: Floats = self._dcg(scores) / np.where(self._ideal > 0, self._ideal, np.inf)
-        return ndcg
+    def measured(self, scores: NDArray[np.floating]) -> tuple[Floats, Floats]:
+        """For each search in the order of `scores`: its nDCG, and its merit, which is the DCG of `credit`."""
+        order = np.lexsort((-scores, self._search))
+        ndcg = self._dcg(self.relevance[order]) / np.where(self.ideal > 0, self.ideal, np.inf)
+        return ndcg, self._dcg(self.credit[order]) / (self.ideal.mean() or 1)
 
     def directions(self) -> dict[str, int]:
         """For each feature: 1 if within searches it clearly rises with relevance, -1 if it falls, else 0."""
@@ -84,8 +96,9 @@ class Dataset:
         return directions
 
     @cached_property
-    def _ideal(self) -> Floats:
-        return self._dcg(self.relevance)
+    def ideal(self) -> Floats:
+        """The DCG of each search in its best order."""
+        return self._dcg(self.relevance[np.lexsort((-self.relevance, self._search))])
 
     @cached_property
     def _search(self) -> NDArray[np.int64]:
@@ -97,8 +110,7 @@ class Dataset:
             np.arange(len(self.relevance)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
         )
 
-    def _dcg(self, scores: NDArray[np.floating]) -> Floats:
-        gains = self.relevance[np.lexsort((-scores, self._search))]
+    def _dcg(self, gains: Floats) -> Floats:
         return np.bincount(self._search, gains * self._discount, len(self.sizes)).astype(np.float64)
 
 
@@ -124,6 +136,8 @@ class TrainingData:
     modified: int
     settings: TrainingSettings
     language: str = "none"
+    site_score: str | None = None
+    """The feature that is the site's own query, if there is one."""
 
     def table(self) -> pa.Table:
         table = read_table(self.file, "log")
@@ -136,4 +150,9 @@ class TrainingData:
 
 @lru_cache(maxsize=1)
 def _loaded(data: TrainingData) -> Dataset:
-    return Dataset.of(data.table(), data.settings)
+    table = data.table()
+    if data.site_score:
+        # Judges also grade documents that the site's query does not find, and that no model will be given.
+        unfound = (pc.field(FEATURE_PREFIX + data.site_score) == 0) & (pc.field("source") == "judgments")
+        table = table.filter(~unfound) or table
+    return Dataset.of(table, data.settings)

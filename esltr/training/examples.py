@@ -31,7 +31,7 @@ def from_judgments(judged: pa.Table) -> pa.Table:
         grades = np.maximum(judged["grade"].to_numpy(), 0)
         judged = judged.append_column("relevance", pa.array(grades / (grades.max(initial=0) or 1)))
     judged = judged.select(["query", "doc", "relevance"])
-    return _examples(judged, params="{}", confidence=1.0, searches=1, first_seen=None, source="judgments")
+    return _examples(judged, params="{}", confidence=1.0, searches=1, source="judgments")
 
 
 def merged(first: pa.Table, second: pa.Table) -> pa.Table:
@@ -139,10 +139,11 @@ def _queries(examples: pa.Table) -> pa.Table:
 
 
 def _examples(table: pa.Table, **constants: object) -> pa.Table:
+    """A column that neither the table nor the `constants` have is null."""
     columns = [
-        pa.repeat(pa.scalar(constants[field.name], field.type), len(table))
-        if field.name in constants
-        else table[field.name].cast(field.type)
+        table[field.name].cast(field.type)
+        if field.name in table.column_names and field.name not in constants
+        else pa.repeat(pa.scalar(constants.get(field.name), field.type), len(table))
         for field in EXAMPLES
     ]
     return pa.table(columns, schema=EXAMPLES)

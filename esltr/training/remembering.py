@@ -1,9 +1,9 @@
 """From labels to a click memory, by empirical Bayes.
 
-The trees' score x predicts a rate of satisfied clicks, exp(a + b x), for each examination. A pair's true rate
-is that times a Gamma factor of mean 1 and shape k. With s clicks where e were expected, the factor's
-posterior mean is (k + s) / (k + e). The score moves by the logarithm of that, over b. The log gives a, b
-and k.
+The trees' score x predicts a rate of satisfied clicks, exp(a + b x), for each examination. That is multiplied
+by g to the power c, where g is how the document has done for other queries. A pair's true rate is this times
+a Gamma factor of mean 1 and shape k. With s clicks where e were expected, the factor's posterior mean is
+(k + s) / (k + e). The score moves by the logarithms of both factors, over b. The log gives a, b, c and k.
 """
 
 from collections.abc import Iterator
@@ -28,6 +28,8 @@ STEADY = 10
 """In the fit of the prior, a pair with many examinations weighs about as much as one with this many."""
 FLATTEST = 0.1
 """The least slope b, for each standard deviation of the scores."""
+FIRMEST = 5
+"""The greatest shape k. Trees fit the pairs that they were trained on too well, most of all in a small log."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Prior:
     shape: float
     worth: float
     """What a click adds to a label on average, since not all satisfy."""
+    overall: float = 0
+    """The power, from 0 to 1, to which a document's factor from other queries enters."""
 
 
 def evidence(labels: pa.Table, period: str = "faded") -> tuple[Floats, Floats]:
@@ -56,10 +60,26 @@ def evidence(labels: pa.Table, period: str = "faded") -> tuple[Floats, Floats]:
     return satisfied * share, examinations * own_views / views
 
 
+def elsewhere(labels: pa.Table, period: str = "faded") -> Floats:
+    """For each label: the logarithm of its document's clicks for other queries, over the usual.
+
+    No query counts for more than STEADY examinations, and the usual is worth as many.
+    """
+    satisfied, trials = evidence(labels, period)
+    weight, doc = STEADY / (trials + STEADY), pc.dictionary_encode(labels["doc"].combine_chunks()).indices
+    usual = (weight @ satisfied) / (weight @ trials or 1) or 1
+    found, seen = (
+        (np.bincount(doc, each)[doc] - each).clip(0) for each in (weight * satisfied / usual, weight * trials)
+    )
+    factors: Floats = np.log((found + STEADY) / (seen + STEADY))
+    return factors
+
+
 def prior_of(model: Model, logged: pa.Table, labels: pa.Table) -> Prior | None:
-    """None if the trees leave nothing for a memory to explain."""
+    """None if no query that may be remembered has a click."""
     scores = pa.array(model.score(matrix_of(logged, model.features.names)), pa.float64())
     keys = ["query", "params", "doc"]
+    labels = labels.append_column("elsewhere", pa.array(elsewhere(labels)))
     pairs = logged.select(keys).append_column("score", scores).join(labels, keys, join_type="inner")
     pairs = pairs.filter(pc.field("searches") >= FEWEST_SESSIONS).sort_by(
         [(key, "ascending") for key in keys]
@@ -69,35 +89,37 @@ def prior_of(model: Model, logged: pa.Table, labels: pa.Table) -> Prior | None:
     (satisfied, trials), score = evidence(pairs), pairs["score"].to_numpy()
     worth, weight = satisfied.sum() / clicked, 1 / (trials + STEADY)
     clicks, lead = satisfied / worth, score - score.mean()
-    terms, line = np.stack([np.ones_like(lead), lead]), np.array([np.log(clicks.sum() / trials.sum()), 0])
+    terms = np.stack([np.ones_like(lead), lead, pairs["elsewhere"].to_numpy()])
+    line = np.array([np.log(clicks.sum() / trials.sum()), 0, 0])
     for _ in range(25):  # Poisson regression, by Newton's method in short steps
         expected = trials * np.exp(line @ terms)
         step = np.linalg.lstsq(terms * (weight * expected) @ terms.T, terms @ (weight * (clicks - expected)))[
             0
         ]
         line += step / max(1, np.abs(step @ terms).max())
-    if (excess := weight**2 @ ((clicks - expected) ** 2 - expected)) <= 0:
-        return None
-    slope = max(line[1], FLATTEST / (lead.std() or 1))
-    return Prior(*map(float, (score.mean(), np.exp(line[0]), slope, weight**2 @ expected**2 / excess, worth)))
+    excess, chances = weight**2 @ ((clicks - expected) ** 2 - expected), weight**2 @ expected**2
+    slope, shape = max(line[1], FLATTEST / (lead.std() or 1)), chances / max(excess, chances / FIRMEST)
+    return Prior(*map(float, (score.mean(), np.exp(line[0]), slope, shape, worth, np.clip(line[2], 0, 1))))
 
 
 def memory_of(labels: pa.Table, prior: Prior, language: str, period: str = "faded") -> Memory | None:
     satisfied, trials = evidence(labels, period)
     keys = keys_of(labels["query"].combine_chunks(), language)
-    pairs = pa.table({"key": keys, "doc": labels["doc"], "clicks": satisfied / prior.worth, "trials": trials})
+    counts = {"clicks": satisfied / prior.worth, "trials": trials, "elsewhere": elsewhere(labels, period)}
+    pairs = pa.table({"key": keys, "doc": labels["doc"], **counts})
     # A query's evidence is pooled over its other parameters, such as filters.
     often = pc.is_in(
         keys, pc.unique(keys.filter(pc.greater_equal(labels["searches"], FEWEST_SESSIONS).combine_chunks()))
     )
     pairs = pairs.filter(often).group_by(["key", "doc"], use_threads=False)
-    pairs = pairs.aggregate([("clicks", "sum"), ("trials", "sum")]).filter(pc.field("trials_sum") > 0)
+    pairs = pairs.aggregate([("clicks", "sum"), ("trials", "sum"), ("elsewhere", "max")])
+    pairs = pairs.filter(pc.field("trials_sum") > 0)
     clicks, expected = pairs["clicks_sum"].to_numpy(), pairs["trials_sum"].to_numpy() * prior.usual_rate
     # The posterior, as a line through the usual score: evidence takes the place of the trees' opinion.
     keep = prior.shape / (prior.shape + expected)
-    add = (1 - keep) * prior.usual_score + np.log(
-        (prior.shape + clicks) / (prior.shape + expected)
-    ) / prior.slope
+    own = np.log((prior.shape + clicks) / (prior.shape + expected))
+    overall = keep * prior.overall * pairs["elsewhere_max"].to_numpy()
+    add = (1 - keep) * prior.usual_score + (own + overall) / prior.slope
     columns = {
         "key": pairs["key"],
         "doc": pairs["doc"],

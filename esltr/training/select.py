@@ -1,17 +1,25 @@
-"""How many features and trees a model needs: each of them adds to the time of every search."""
+"""Which objective suits a log, and how many features and trees a model needs: each adds to every search's time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from esltr.training.fit import ModelSpec, Trainer, Validation
+from esltr.training.fit import FOR_REGRESSION, ModelSpec, Trainer, Validation
 
 IDLE_SHARES = (0.005, 0.0)
 """The share of all gain that the dropped features may have had between them, boldest first."""
 KEPT_A_STEP = 0.7
 TOLERANCE = 0.001
-"""The loss in cross-validated nDCG that is taken for nothing."""
+"""The loss in cross-validated merit that is taken for nothing."""
+
+
+def objective(trainer: Trainer, spec: ModelSpec) -> Validation:
+    """LambdaMART, unless the labels are from clicks and a regression clearly does better."""
+    dataset, other = trainer.data.load(), replace(spec, params=spec.params | FOR_REGRESSION)
+    from_clicks = (dataset.credit != dataset.relevance).any()
+    ranking, *others = trainer.validate([spec, other] if from_clicks else [spec])
+    return next((each for each in others if each.beats(ranking)), ranking)
 
 
 def useful_features(trainer: Trainer, start: Validation) -> Validation:
@@ -30,7 +38,7 @@ def useful_features(trainer: Trainer, start: Validation) -> Validation:
 
 
 def stopped_early(validation: Validation) -> tuple[ModelSpec, float]:
-    """The spec that stops where more trees begin to harm, and its score."""
+    """The spec that stops where more trees begin to harm, and its nDCG."""
     return _at(validation, _last_good_checkpoint(validation))
 
 
@@ -66,6 +74,5 @@ def _last_good_checkpoint(validation: Validation) -> int:
 
 
 def _at(validation: Validation, checkpoint: int) -> tuple[ModelSpec, float]:
-    return replace(validation.spec, trees=validation.trees_at(checkpoint)), float(
-        validation.curve[checkpoint]
-    )
+    ndcg = np.average(validation.ndcg[checkpoint], weights=validation.weights)
+    return replace(validation.spec, trees=validation.trees_at(checkpoint)), float(ndcg)

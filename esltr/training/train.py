@@ -44,7 +44,7 @@ def train(trainer: Trainer, features: FeatureSet, added_ms: Callable[[Model], fl
     varying = _varying(dataset, settings.folds, features)
     directions = dataset.directions() if settings.monotone else {}
     with progress.task("Training"):
-        (best,) = trainer.validate([ModelSpec(varying, settings.max_trees, directions=directions)])
+        best = select.objective(trainer, ModelSpec(varying, settings.max_trees, directions=directions))
     if settings.select_features:
         with progress.task("Choosing features"):
             best = select.useful_features(trainer, best)
@@ -58,6 +58,18 @@ def train(trainer: Trainer, features: FeatureSet, added_ms: Callable[[Model], fl
                 settings.latency_budget, trainer, tuned.best, features, added_ms
             )
     return Trained(model, spec.params, score, importance, tuned.trials, tuned.cut_short, took)
+
+
+def train_like(trainer: Trainer, features: FeatureSet, earlier: Json) -> Trained:
+    """One fit, with the features, parameters and number of trees of an earlier result of `train`."""
+    dataset, settings = trainer.data.load(), trainer.data.settings
+    varying = _varying(dataset, settings.folds, features.only(earlier["importance"]))
+    spec = ModelSpec(
+        varying, earlier["trees"], earlier["params"], dataset.directions() if settings.monotone else {}
+    )
+    with progress.task("Training"):
+        model, importance = _fit(trainer, spec, features)
+    return Trained(model, spec.params, earlier["ndcg"], importance, 0, False, None)
 
 
 def _within(

@@ -18,7 +18,7 @@ _SPACE: dict[str, optuna.distributions.BaseDistribution] = {
     "eta": optuna.distributions.FloatDistribution(0.05, 0.3, log=True),
     "min_child_weight": optuna.distributions.FloatDistribution(0.1, 20, log=True),
     "colsample_bynode": optuna.distributions.FloatDistribution(0.3, 1),
-    "lambda": optuna.distributions.FloatDistribution(0.1, 30, log=True),
+    "lambda": optuna.distributions.FloatDistribution(0.1, 1000, log=True),
 }
 
 
@@ -50,8 +50,7 @@ def tune(trainer: Trainer, start: Validation) -> Tuned:
             for trial, first in zip(trials, firsts, strict=True):
                 study.tell(trial, first.score)
             whole = _halved(trainer, firsts)
-            lead, error = whole.lead_over(start)
-            if whole.score > best.score and lead > 2 * error:
+            if whole.score > best.score and whole.beats(start):
                 best = whole
             done += 1
             advance(1)
@@ -68,7 +67,7 @@ def _halved(trainer: Trainer, field: list[Validation]) -> Validation:
 
 
 def _rounds(rows: int, start: Validation, folds: int, seconds: float) -> int:
-    trees = start.trees_at(len(start.ndcg) - 1)
+    trees = start.trees_at(len(start.merit) - 1)
     a_fit = trees * (SECONDS_A_TREE + rows * len(start.spec.features) * SECONDS_A_CELL)
     fits = sum(max(1, TRIALS_A_ROUND >> fold) for fold in range(folds))
     return min(int(seconds / (a_fit * fits)), MAX_TRIALS // TRIALS_A_ROUND)

@@ -33,7 +33,7 @@ class TrainingSettings(Settings):
     """Folds for early stopping, tuning and the choice of features."""
     max_trees: int = Field(200, ge=1, le=5000)
     """Early stopping may choose fewer."""
-    tune_seconds: float = Field(30, ge=0)
+    tune_seconds: float = Field(10, ge=0)
     """The time budget for tuning; 0 turns it off."""
     monotone: bool = True
     """Whether a feature that clearly goes with relevance, or against it, may move the score only that way."""
