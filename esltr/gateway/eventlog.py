@@ -31,7 +31,7 @@ class LogFiles:
         self._folder, self._experiment, self._file_bytes = folder, experiment, file_bytes
         self._file: int | None = None
         self._day: date | None = None
-        self._path, self._described, self._torn = folder, False, False
+        self._path, self._inode, self._described, self._torn = folder, 0, False, False
 
     def describe(self, experiment: Json) -> None:
         """From now on the lines are of this experiment."""
@@ -63,14 +63,14 @@ class LogFiles:
             # A file that was moved, deleted or replaced from outside is left to whoever did that.
             with suppress(FileNotFoundError):
                 state = self._path.stat()
-                ours = os.path.samestat(state, os.fstat(self._file))
+                ours = state.st_ino == self._inode
                 if ours and state.st_size < self._file_bytes and now.date() == self._day:
                     return self._file, state.st_size
             self.close()
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         self._path = self._folder / f"{now:%Y%m%dT%H%M%S.%f}-{os.urandom(4).hex()}.jsonl"
         self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
-        self._day = now.date()
+        self._day, self._inode = now.date(), os.fstat(self._file).st_ino
         return self._file, 0
 
 

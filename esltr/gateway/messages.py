@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 
 from aiohttp import web
 
@@ -38,7 +39,7 @@ async def guarded(handler: Handler, request: web.BaseRequest) -> web.Response:
 async def read_body(request: web.BaseRequest, limit: int) -> bytes:
     chunks, size = [], 0
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with nullcontext() if request.content.is_eof() else asyncio.timeout(BODY_SECONDS):
             while not request.content.at_eof():
                 chunks.append(await request.content.readany())
                 if (size := size + len(chunks[-1])) > limit:

@@ -111,6 +111,6 @@ def _relayed(answer: Answer, request: web.BaseRequest) -> web.Response:
         pretty = request.query.get("pretty") in ("", "true")
         body = f"{json.dumps(body, indent=2)}\n".encode() if pretty else exact.dumps(body)
     response = web.Response(status=answer.status, headers=headers, body=body)
-    if body:
+    if body and "Accept-Encoding" in request.headers:
         response.enable_compression()
     return response

@@ -29,7 +29,7 @@ STEADY = 10
 FLATTEST = 0.1
 """The least slope b, for each standard deviation of the scores."""
 FIRMEST = 5
-"""The greatest shape k. Trees fit the pairs that they were trained on too well, most of all in a small log."""
+"""The greatest shape k. Trees fit their own training pairs too well, most of all in a small log."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Which objective suits a log, and how many features and trees a model needs: each adds to every search's time."""
+"""Which objective suits a log, and how few features and trees will do, since each slows every search."""
 
 from collections.abc import Iterator
 from dataclasses import replace
