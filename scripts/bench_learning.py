@@ -14,8 +14,9 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from datetime import timedelta
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -71,36 +72,58 @@ COLLECTIONS = {"msrd": msrd_films, "nfcorpus": nfcorpus, "films": demo_films}
 
 
 class Trial:
-    """A project of one release."""
+    """A project of one release. It keeps its feature cache from cell to cell."""
 
     def __init__(self, python, folder, url, index):
         self.python, self.folder = python, folder
-        shutil.rmtree(folder, ignore_errors=True)
-        (folder / "logs").mkdir(parents=True)
+        folder.mkdir()
         self.esltr("init", "--cluster", url, "--index", index)
+
+    def start_afresh(self):
+        for old in ("logs", "workspace/models"):
+            shutil.rmtree(self.folder / old, ignore_errors=True)
+        (self.folder / "logs").mkdir()
 
     def esltr(self, *words):
         command = [self.python, "-I", "-m", "esltr", *map(str, words), "--json"]
         return json.loads(subprocess.run(command, cwd=self.folder, stdout=subprocess.PIPE).stdout)
 
     def pages(self, ranker, queries):
+        queries = list(dict.fromkeys(queries))
         (self.folder / "queries.txt").write_text("\n".join(queries))
         found = self.esltr("search", "--queries", "queries.txt", "--ranker", ranker)["results"]
         return {query: each["hits"] for query, each in zip(queries, found, strict=True)}
 
-    def ndcg(self, ranker, truth):
-        return np.array(
-            [Judged(truth[query]).ndcg(hits) for query, hits in self.pages(ranker, truth).items()]
-        )
-
-    def log(self, traffic, ranker="bm25", number=0):
-        rows = traffic.search_log(self.pages(ranker, traffic.queries))
+    def log(self, traffic, pages, number=0):
         later = timedelta(days=14 * number)
         rows = (
             row | {"time": row["time"] + later, "session": f"{number}{row['session']}", "dwell": None}
-            for row in rows
+            for row in traffic.search_log(pages)
         )
         (self.folder / "logs" / f"{number}.jsonl").write_bytes(b"".join(to_json(row) + b"\n" for row in rows))
+
+
+class Yardstick:
+    """The true nDCG of pages: on new queries, and on a draw from the traffic."""
+
+    def __init__(self, new, traffic=None):
+        typed = [query for session in traffic.sessions for query in session] if traffic else list(new)
+        asked, truth = Counter(Random(1).choices(typed, k=DRAWS)), traffic.truth if traffic else new
+        self.sets = [new, {query: truth[query] for query in asked}]
+        self.weights, self.queries = [None, np.array([*asked.values()], float)], [*new, *asked]
+
+    def gaps(self, ours, theirs):
+        return [
+            Difference.between(
+                *(np.array([Judged(truth[q]).ndcg(pages[q]) for q in truth]) for pages in (ours, theirs)),
+                weights,
+            )
+            for truth, weights in zip(self.sets, self.weights, strict=True)
+        ]
+
+    def shown(self, ours, theirs):
+        new, traffic = self.gaps(ours, theirs)
+        return f"new {shown(new)}, traffic {shown(traffic)}"
 
 
 def traffic_of(truth, size, searcher, seed):
@@ -113,63 +136,78 @@ def shown(gain):
     return f"{gain.delta:+.4f} [{gain.low:+.4f}, {gain.high:+.4f}]"
 
 
-def cell(trial, traffic, new, rounds):
-    """Print the gains on new queries and on traffic after each round."""
-    asked = Counter(Random(1).choices([query for session in traffic.sessions for query in session], k=DRAWS))
-    sets = [
-        (new, None),
-        ({query: traffic.truth[query] for query in asked}, np.array([*asked.values()], float)),
-    ]
-    bm25, ranker = [trial.ndcg("bm25", truth) for truth, _ in sets], "bm25"
-    for number in range(rounds):
-        trial.log(
-            Traffic(traffic.truth, traffic.kind, traffic.seed + 100 * number, traffic.sessions),
-            ranker,
-            number,
-        )
+def cell(trials, traffic, new, bm25):
+    yardstick, served = Yardstick(new, traffic), []
+    for name, trial in trials.items():
+        trial.start_afresh()
+        trial.log(traffic, bm25)
         began, ran = time.perf_counter(), trial.esltr("run")
         if "error" in ran:
-            print(f"    refused: {ran['error']}")
-            return
-        seconds, model = time.perf_counter() - began, f"{ran['model']}:1024"
-        ranker = model if ran["promoted"] else ranker
-        measured = model if rounds == 1 else ranker
-        gains = [
-            shown(Difference.between(trial.ndcg(measured, truth), before, weights))
-            for (truth, weights), before in zip(sets, bm25, strict=True)
-        ]
+            print(f"  {name} refused: {ran['error']}")
+            continue
+        seconds, objective = time.perf_counter() - began, ran["train"]["params"].get("objective", "")
+        served.append(trial.pages(f"{ran['model']}:1024", yardstick.queries))
         print(
-            f"    new {gains[0]}, traffic {gains[1]}, promoted {ran['promoted']}, {seconds:.0f} s", flush=True
+            f"  {name}: {yardstick.shown(served[-1], bm25)}; {seconds:.0f} s {objective}, {ran['promoted']=}"
         )
+    if served[1:]:
+        print(f"  the lead: {yardstick.shown(*served)}")
+
+
+def rounds(trial, traffic, new, bm25, count):
+    """Serve the promoted model, log clicks on its pages and run again. Then let `evaluate` order the models."""
+    yardstick, pages, models, seen = Yardstick(new, traffic), bm25, {}, set()
+    trial.start_afresh()
+    for number in range(count):
+        trial.log(replace(traffic, seed=traffic.seed + 100 * number), pages, number)
+        seen |= {
+            (query, doc) for query in traffic.queries for doc in pages[query] if traffic.truth[query].get(doc)
+        }
+        ran, before = trial.esltr("run"), pages
+        models[ran["model"]] = trial.pages(f"{ran['model']}:1024", [*new, *traffic.queries])
+        pages = models[ran["model"]] if ran["promoted"] else pages
+        print(
+            f"  round {number + 1}: {yardstick.shown(pages, bm25)}; {len(seen):,} relevant pairs shown so far"
+        )
+        print(f"    the change: {yardstick.shown(pages, before)}")
+    *older, newest = models
+    judged = trial.esltr("evaluate", newest, *older)["traffic"]
+    gains = {name: judged["ltr1024" if name == newest else f"{name}:1024"]["delta"] for name in models}
+    truths = {pair: yardstick.gaps(*map(models.get, pair))[1] for pair in combinations(models, 2)}
+    right = [
+        (gains[a] - gains[b]) * gap.delta > 0 for (a, b), gap in truths.items() if gap.low * gap.high > 0
+    ]
+    print(
+        f"  evaluate orders {sum(right)} of the {len(right)} pairs that differ on traffic as the truth does"
+    )
 
 
 def main(folder, options):
     url = options.cluster or engine.up().url
-    cluster, releases = Cluster(Endpoint.from_environment(url)), [sys.executable, *options.rival]
+    cluster = Cluster(Endpoint.from_environment(url))
+    releases = {"this": sys.executable} | ({"rival": options.rival} if options.rival else {})
     for name in options.collections:
         corpus, logged, new = COLLECTIONS[name](folder, options.split)
         index = f"esltr-bench-{name}"
         if not cluster.request("GET", f"/{index}/_count", allow=(404,)):
             collection.load(cluster, index, corpus)
+        trials = {
+            key: Trial(python, folder / f"{name}-{key}", url, index) for key, python in releases.items()
+        }
+        bm25 = trials["this"].pages("bm25", [*logged, *new])
+        for size, searcher, seed in product(options.sizes, options.searchers, options.seeds):
+            print(f"{name}, {searcher}, {size}, seed {seed}")
+            traffic = traffic_of(logged, size, searcher, seed)
+            if options.rounds:
+                rounds(trials["this"], traffic, new, bm25, options.rounds)
+            else:
+                cell(trials, traffic, new, bm25)
         if options.ceiling:
-            trial = Trial(sys.executable, folder / "project", url, index)
+            (trial := trials["this"]).start_afresh()
             collection.write_truth(trial.folder / "crowd.jsonl", logged)
             msrd.learn_from_crowd(trial.folder)
-            gain = Difference.between(trial.ndcg(trial.esltr("run")["model"], new), trial.ndcg("bm25", new))
-            print(f"{name}, the true labels: new {shown(gain)}", flush=True)
-        for searcher, size, seed, python in product(
-            options.searchers, options.sizes, range(options.seeds), releases
-        ):
-            print(
-                f"{name}, {searcher}, {size}, seed {seed}" + ", the rival" * (python != sys.executable),
-                flush=True,
-            )
-            cell(
-                Trial(python, folder / "project", url, index),
-                traffic_of(logged, size, searcher, seed),
-                new,
-                options.rounds,
-            )
+            gain = Yardstick(new).gaps(trial.pages(trial.esltr("run")["model"], new), bm25)[0]
+            print(f"{name}, the true labels: new {shown(gain)}")
 
 
 if __name__ == "__main__":
@@ -177,10 +215,10 @@ if __name__ == "__main__":
     parser.add_argument("--collections", nargs="+", choices=COLLECTIONS, default=list(COLLECTIONS))
     parser.add_argument("--searchers", nargs="*", default=["position", "cascade", "trust"])
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    parser.add_argument("--rounds", type=int)
     parser.add_argument("--split", choices=["test", "dev"], default="test")
-    parser.add_argument("--rival", nargs="*", default=[], metavar="PYTHON")
+    parser.add_argument("--rival", metavar="PYTHON")
     parser.add_argument("--ceiling", action="store_true", help="also train on the true labels")
     with TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args())

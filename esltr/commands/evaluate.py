@@ -41,6 +41,8 @@ from esltr.training.remembering import Prior, late_labels, memory_of
 
 MAX_QUERIES = 500
 """Of the held-out labels, the most searched. Outside judgments are used whole."""
+TRAFFIC_QUERIES = 150
+"""Traffic is judged by so many of them, since the rest have little of its weight."""
 
 
 @dataclass(frozen=True)
@@ -175,9 +177,10 @@ def _on_traffic(
     labels = labels.filter(pc.field("query").isin([query for query, _ in judged]))
     late = late_labels(labels)
     by_late = judged_by_labels(from_clicks(late, project.config.training)) if len(late) else {}
-    if not (places := [place for place, search in enumerate(judged) if search in by_late]):
+    searches = [search for search in judged if search in by_late][:TRAFFIC_QUERIES]
+    if not searches:
         return None
-    searches, earlier = [search for search in judged if search in by_late], dict[str, Model]()
+    places, earlier = [*map(list(judged).index, searches)], dict[str, Model]()
     for label, model in models.items():
         record = project.models.read(model.name, "training") or {}
         if model.memory and record.get("until", 0) > late_period(project)[0]:

@@ -16,7 +16,7 @@ LEVELS = 30
 """XGBoost takes only whole grades, so relevance is rounded to this many steps. Gain is linear in them."""
 STEP, PATIENCE = 10, 8
 """The held-back fold is scored every STEP trees. A fit stops after PATIENCE such checkpoints without gain."""
-ROWS_A_THREAD = 150_000
+ROWS_A_THREAD = 40_000
 
 RANKING, REGRESSION = "rank:ndcg", "reg:squarederror"
 """LambdaMART (Burges 2010), and a regression on the satisfied clicks for each examination."""

@@ -20,7 +20,7 @@ from esltr.sandbox import engine_docker, engine_native
 from esltr.sandbox.engine import uses_docker
 from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
 
-ELASTICSEARCH = "9.0.8"
+ELASTICSEARCH = "9.3.2"
 SHORT_LIVED = f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1"
 """Without the optimising compiler, a server starts on half the CPU time."""
 
