@@ -148,14 +148,14 @@ def cell(trials, traffic, new, bm25):
         seconds, objective = time.perf_counter() - began, ran["train"]["params"].get("objective", "")
         served.append(trial.pages(f"{ran['model']}:1024", yardstick.queries))
         print(
-            f"  {name}: {yardstick.shown(served[-1], bm25)}; {seconds:.0f} s {objective}, {ran['promoted']=}"
+            f"  {name}: {yardstick.shown(served[-1], bm25)}; {seconds:.0f} s {objective}, {ran['held_back'] or 'promoted'}"
         )
     if served[1:]:
         print(f"  the lead: {yardstick.shown(*served)}")
 
 
 def rounds(trial, traffic, new, bm25, count):
-    """Serve the promoted model, log clicks on its pages and run again. Then let `evaluate` order the models."""
+    """Serve the promoted model, log clicks on its pages and run again. Then `evaluate` orders the models."""
     yardstick, pages, models, seen = Yardstick(new, traffic), bm25, {}, set()
     trial.start_afresh()
     for number in range(count):

@@ -1,6 +1,6 @@
 """`evaluate`: compare a model with BM25 on queries that it was not trained on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from esltr.training.evaluate import (
     RankerScores,
     Run,
     Search,
+    completed,
     judged_by_grades,
     judged_by_labels,
     lacking,
@@ -132,15 +133,15 @@ def _at_each_window(project: Context, models: Mapping[str, Model]) -> dict[str, 
     }
 
 
-def _runs(project: Context, searches: Iterable[Search], rankers: Mapping[str, Ranker]) -> dict[str, Run]:
-    queries = [project.site.params(query, orjson.loads(params)) for query, params in searches]
-    return {
-        label: [
-            [hit["_id"] for hit in hits or ()]
-            for hits in rank(ranker, queries, DEPTH, project.site, project.searches)
-        ]
-        for label, ranker in rankers.items()
-    }
+def _runs(project: Context, judged: Mapping[Search, Judged], rankers: Mapping[str, Ranker]) -> dict[str, Run]:
+    queries = [project.site.params(query, orjson.loads(params)) for query, params in judged]
+    runs = dict[str, Run]()
+    for label, ranker in rankers.items():
+        pages = rank(ranker, queries, DEPTH, project.site, project.searches)
+        runs[label] = list(
+            map(completed, ([hit["_id"] for hit in hits or ()] for hits in pages), judged.values())
+        )
+    return runs
 
 
 def _leads(
@@ -177,7 +178,7 @@ def _on_traffic(
     labels = labels.filter(pc.field("query").isin([query for query, _ in judged]))
     late = late_labels(labels)
     by_late = judged_by_labels(from_clicks(late, project.config.training)) if len(late) else {}
-    searches = [search for search in judged if search in by_late][:TRAFFIC_QUERIES]
+    searches = dict([(search, by_late[search]) for search in judged if search in by_late][:TRAFFIC_QUERIES])
     if not searches:
         return None
     places, earlier = [*map(list(judged).index, searches)], dict[str, Model]()
@@ -192,7 +193,7 @@ def _on_traffic(
     counts = late.group_by(["query", "params"]).aggregate([("late_views", "max")]).to_pylist()
     often = {(row["query"], row["params"]): row["late_views_max"] for row in counts}
     return (
-        {search: by_late[search] for search in searches},
+        searches,
         {**late_runs, **_runs(project, searches, _at_each_window(project, earlier))},
         np.array([often[search] for search in searches]),
     )

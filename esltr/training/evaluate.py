@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from esltr.core.files import digest
 from esltr.core.wording import plural
 from esltr.training.dataset import Floats
 from esltr.training.metrics import CUTOFF, Difference, Judged
@@ -82,6 +83,15 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
             gains = {doc: label - lowest for doc, label in labels.items()}
             judged[search] = Judged(gains, (highest - lowest) / 2, condensed=from_clicks)
     return judged
+
+
+def completed(hits: Sequence[str], judged: Judged) -> Sequence[str]:
+    """The hits, and after them those documents with click labels that have sunk below DEPTH.
+
+    To pass those over would count their gain as lost, though every better document comes before them.
+    """
+    sunk = judged.gains.keys() - hits if judged.condensed and len(hits) >= DEPTH else ()
+    return [*hits, *sorted(sunk, key=digest)]
 
 
 def lead(

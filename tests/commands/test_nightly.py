@@ -53,6 +53,17 @@ def test_changed_documents_cost_only_their_own_values_and_promote_nothing(projec
     assert project.run().outcome != "promoted"
 
 
+def test_a_night_keeps_the_last_choice_of_settings_until_the_log_has_grown(project, monkeypatch):
+    searches, train = [], esltr.commands.train.train_model
+    monkeypatch.setattr("esltr.commands.train.train_model", lambda *all: searches.append(1) or train(*all))
+    project.simulate(project.root / "truth.jsonl", 300, seed=1, output=project.root / "logs" / "b.jsonl")
+    ran = project.run()
+    assert ran.train.model != project.models.state.promoted[0] and not searches
+    monkeypatch.setattr("esltr.commands.train.CHOICE_GROWTH", 0)
+    project.simulate(project.root / "truth.jsonl", 300, seed=2, output=project.root / "logs" / "c.jsonl")
+    assert project.run().train and searches == [1]
+
+
 def test_a_number_may_move_but_a_text_score_may_not(project):
     name = project.models.promoted
     names, sample = project.models.load(name).features.names, project.models.read(name, "sample")

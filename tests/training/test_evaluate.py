@@ -9,7 +9,7 @@ import esltr
 from esltr.core.settings.training import TrainingSettings
 from esltr.core.tables import read_table
 from esltr.sandbox.simulate import Traffic
-from esltr.training.evaluate import judged_by_labels, lacking, lead, loses, score_runs
+from esltr.training.evaluate import DEPTH, completed, judged_by_labels, lacking, lead, loses, score_runs
 from esltr.training.examples import from_clicks
 from esltr.training.metrics import Judged
 
@@ -79,3 +79,11 @@ def test_a_clear_lead_on_judged_results_is_evidence(case):
 )
 def test_what_is_lacking_is_named(case, lack):
     assert lack in evidence(**case)
+
+
+def test_to_sink_poor_results_far_down_is_no_loss():
+    judged = Judged({"good": 1.0, "fair": 0.6, "poor": 0.5, "worst": 0.0}, condensed=True)
+    unseen = [f"unseen {number}" for number in range(DEPTH - 1)]
+    shown, sinking = ["poor", "worst", "fair", "good"], completed(["good", *unseen], judged)
+    assert judged.ndcg(["good", *unseen]) < judged.ndcg(shown) < 0.9 < judged.ndcg(sinking)
+    assert completed(["good"], judged) == ["good"]  # a short list was not cut, so it lacks the others

@@ -1,6 +1,7 @@
 """The click memory, from simulated logs of a site whose trees know a little and whose clicks know more."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
@@ -92,3 +93,12 @@ def test_old_clicks_fade_and_the_early_memory_knows_nothing_of_the_late_ones(tmp
     assert ndcg(early, texts, new) < ndcg(memory, texts, new) - 0.1
     best = late_labels(labels).sort_by([("relevance", "descending")])[:50].to_pylist()
     assert sum(row["doc"] in new[row["query"]] for row in best) >= 45  # by chance, 10
+
+
+def test_a_document_that_other_queries_want_rises_where_its_own_clicks_are_few(tmp_path):
+    chance = Random(0)
+    truth = {f"lamps {number}": {"d0": 1.0, chance.choice(DOCS): 1.0} for number in range(2000)}
+    labels, prior = learnt(tmp_path, texts := text_scores(truth), (truth, 0))
+    both, own = (memory_of(labels, each, "english") for each in (prior, replace(prior, overall=0)))
+    assert prior.overall > 0.5
+    assert ndcg(both, texts, truth) > ndcg(own, texts, truth) + 0.02
