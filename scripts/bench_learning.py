@@ -147,9 +147,8 @@ def cell(trials, traffic, new, bm25):
             continue
         seconds, objective = time.perf_counter() - began, ran["train"]["params"].get("objective", "")
         served.append(trial.pages(f"{ran['model']}:1024", yardstick.queries))
-        print(
-            f"  {name}: {yardstick.shown(served[-1], bm25)}; {seconds:.0f} s {objective}, {ran['held_back'] or 'promoted'}"
-        )
+        outcome = f"{seconds:.0f} s {objective}, {ran['held_back'] or 'promoted'}"
+        print(f"  {name}: {yardstick.shown(served[-1], bm25)}; {outcome}")
     if served[1:]:
         print(f"  the lead: {yardstick.shown(*served)}")
 

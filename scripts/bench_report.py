@@ -6,6 +6,7 @@ python scripts/bench_report.py --searches 10000000    # needs 9 GB of disk
 
 import argparse
 import json
+import shutil
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,25 +14,30 @@ from tempfile import TemporaryDirectory
 from experiment_logs import Site
 from measuring import measured
 
-A_FILE = 250_000
-TARGETS = {1_000_000: (10, 1000), 10_000_000: (60, 3000)}
+from esltr.logs.days import FOLDER
+
+DAYS = 20
+TARGETS = {
+    1_000_000: {"searches": (10, 1000), "gateway": (10, 1000)},
+    10_000_000: {"searches": (60, 3000), "gateway": (45, 2000), "next day": (10, 2000)},
+}
 """Seconds and MB, on 2 cores."""
 
 
-def write(folder, searches, number, reloads):
-    site, name = Site(queries=200_000, reloads=reloads), f"{number:03}.jsonl"
-    if not (folder / "gateway" / name).exists():
-        log = site.searches(min(A_FILE, searches - number * A_FILE), seed=number)
+def write(folder, searches, day, reloads):
+    site = Site(queries=200_000, reloads=reloads, days=1, first_day=day, format=2, marked=False)
+    if not (folder / "gateway" / (name := f"{day:03}.jsonl")).exists():
+        log = site.searches(searches // DAYS, seed=day)
         site.write_search_log(folder / "searches" / name, log)
         site.write_gateway_log(folder / "gateway" / name, log)
 
 
-def measure(logs, searches):
+def measure(name, logs, searches):
     used = measured("report", logs, "-o", logs.with_suffix(".html"), "--json")
     found, seconds, megabytes = json.loads(used.output), used.seconds, used.megabytes
-    most_seconds, most_megabytes = TARGETS.get(searches, (float("inf"),) * 2)
+    most_seconds, most_megabytes = TARGETS.get(searches, {}).get(name, (float("inf"),) * 2)
     print(
-        f"{logs.name:9} {found['searches']:>11,} searches: {seconds:5.1f} s (target {most_seconds}), "
+        f"{name:9} {found['searches']:>11,} searches: {seconds:5.1f} s (target {most_seconds}), "
         f"{used.cpu_seconds:5.1f} CPU s, {megabytes:5.0f} MB (target {most_megabytes}), "
         f"a page of {Path(found['output']).stat().st_size / 1000:.0f} kB. {found['verdict']['headline']}"
     )
@@ -45,13 +51,14 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="Keep the logs in this folder, for the next run.")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        folder, files = (
-            (arguments.keep or Path(scratch)) / f"{arguments.searches}-{arguments.reloads:g}",
-            -(-arguments.searches // A_FILE),
-        )
+        searches = arguments.searches
+        folder = (arguments.keep or Path(scratch)) / f"{searches}-{arguments.reloads:g}"
         for kind in ("searches", "gateway"):
             (folder / kind).mkdir(parents=True, exist_ok=True)
-        for number in range(files):
-            write(folder, arguments.searches, number, arguments.reloads)
-        met = [measure(folder / kind, arguments.searches) for kind in ("searches", "gateway")]
+        for day in range(DAYS):
+            write(folder, searches, day, arguments.reloads)
+        shutil.rmtree(folder / "gateway" / FOLDER, ignore_errors=True)
+        met = [measure(kind, folder / kind, searches) for kind in ("searches", "gateway")]
+        max((folder / "gateway").glob("*.jsonl")).touch()  # so that the last day is new
+        met.append(measure("next day", folder / "gateway", searches))
     sys.exit(0 if all(met) else "A target was missed")

@@ -42,6 +42,9 @@ class Site:
     """The most by which a session's own liking raises one team's clicks and lowers the other's."""
     queries: int = 5000
     days: int = 21
+    first_day: int = 0
+    format: int = 1
+    """Of the gateway's log."""
     reloads: float = 0
     """The share of searches with a click whose page is asked for again, as Back does without a cache."""
     fingerprint: str = "5eed00000001"
@@ -92,7 +95,7 @@ class Site:
             pa.array(team[shown], mask=~credited[shown])
         )
         weights = WEIGHTS[query % len(WEIGHTS)] * credited
-        micros = (START.timestamp() + seconds) * 1e6
+        micros = (START.timestamp() + self.first_day * 86_400 + seconds) * 1e6
         return pa.table(
             {
                 "session": pa.array(session + seed * 10**9).cast(pa.string()),
@@ -133,9 +136,9 @@ class Site:
         """A line for each page and click, and for each visit its last check-in."""
         kinds = {1: "single", 2: "interleaved"}
         described = {
-            "esltr": 1,
+            "esltr": self.format,
             "type": "experiment",
-            "time": START,
+            "time": START + timedelta(self.first_day),
             "experiment": self.fingerprint,
             "name": "default",
             "draft": "pairs",
@@ -153,7 +156,9 @@ class Site:
             "models": {},
         }
         log = duckdb.connect().from_arrow(searches)
-        lines = log.query("log", _lines(self.fingerprint, searches["source"].null_count < len(searches)))
+        lines = log.query(
+            "log", _lines(self.fingerprint, self.format, searches["source"].null_count < len(searches))
+        )
         with path.open("w") as file:
             file.write(orjson.dumps(described, option=orjson.OPT_UTC_Z).decode() + "\n")
             for batch in lines.to_arrow_reader(50_000):
@@ -173,8 +178,9 @@ def conversion_weights(weights):
     return np.where(upper | (weights == 0), weights, np.roll(weights, 1, axis=-1)) ** CONVERSION_POWER
 
 
-def _lines(fingerprint, sourced):
-    start = """'esltr': 1, 'time': strftime(time, '%Y-%m-%dT%H:%M:%S.%fZ'),
+def _lines(fingerprint, format, sourced):
+    checkins = [0] * (format > 1) + list(CHECKINS)
+    start = f"""'esltr': {format}, 'time': strftime(time, '%Y-%m-%dT%H:%M:%S.%fZ'),
         'search': left(md5(search::VARCHAR), 24)"""
     page = f"""{start}, 'type': 'search', 'session': left(md5(session), 20), 'query': query,
         'params': MAP {{}}, 'experiment': '{fingerprint}', 'group': "group",
@@ -193,8 +199,8 @@ def _lines(fingerprint, sourced):
         FROM log WHERE paged AND NOT lost
         UNION ALL SELECT to_json({{{start}, 'type': 'click', 'doc': doc}}) FROM visits
         UNION ALL SELECT to_json({{{start}, 'type': 'checkin', 'doc': doc,
-            'seconds': [due FOR due IN {list(CHECKINS)} IF due <= stay][-1]}})
-        FROM visits WHERE stay >= {CHECKINS[0]}"""
+            'seconds': [due FOR due IN {checkins} IF due <= stay][-1]}})
+        FROM visits WHERE stay >= {checkins[0]}"""
 
 
 def _lists(values, kept):

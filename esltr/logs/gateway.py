@@ -1,14 +1,18 @@
 """The gateway's log: a line for each page served, each click, each check-in and each conversion."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import orjson
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
+from esltr.core.progress import task
 from esltr.logs.checkins import with_dwell
 from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
+from esltr.logs.days import compacted_days
+from esltr.logs.folding import fold, unfolded
 from esltr.logs.lines import readable
 from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
 from esltr.logs.served import join_pages
@@ -36,7 +40,9 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     """A SELECT of the searches, each with its pages joined and its events beside it."""
     db = log.db
     db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
-    lines = stored(db, _lines(log, files))
+    days, rest = compacted_days(files, log.params, partial(_compact, log))
+    lines = stored(db, _lines(log, rest or [_empty(log)]))
+    whole = [unfolded(log, days, lines)] if days else []
     newest, torn = row(db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
@@ -55,9 +61,19 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     clicks = _clicks(log, searches, events, simulated_sql(files))
     db.execute("RESET preserve_insertion_order")
     cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name not in ("id", "line")}
-    return select_searches(
-        f"(FROM {searches} LEFT JOIN {clicks} USING (search))", where, id="raw.search", **cells
-    )
+    tables = [f"(FROM {searches} LEFT JOIN {clicks} USING (search))", *whole]
+    return " UNION ALL ".join(select_searches(each, where, id="raw.search", **cells) for each in tables)
+
+
+def _compact(log: SearchLog, files: Sequence[Path], output: Path) -> None:
+    with task("Compacting a finished day"):
+        fold(log.db, lines := stored(log.db, _lines(log, files)), output)
+    drop(log.db, lines)
+
+
+def _empty(log: SearchLog) -> Path:
+    (file := log.scratch / "empty.jsonl").touch()
+    return file
 
 
 def _lines(log: SearchLog, files: Sequence[Path]) -> str:
