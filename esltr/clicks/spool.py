@@ -16,7 +16,7 @@ from esltr.core.progress import task
 from esltr.core.queries import keys_of
 from esltr.core.words import check_language
 from esltr.logs.cleaning import SELECT_TRAITS, cleaned
-from esltr.logs.database import drop, literals, stored
+from esltr.logs.database import appending, drop, literals, stored
 from esltr.logs.searchlog import SearchLog
 
 BUCKETS = 4096
@@ -104,11 +104,11 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
     visits = stored(
         log.db, f"SELECT {', '.join(VISIT)} FROM (SELECT *, 0::UINTEGER AS key FROM ({select})) LIMIT 0"
     )
-    bounds, hits, searches, writer = [], np.zeros(BUCKETS, np.int64), 0, log.db.cursor()
-    with task("Reading the log") as advance:
+    bounds, hits, searches = [], np.zeros(BUCKETS, np.int64), 0
+    with task("Reading the log") as advance, appending(log.db, visits) as append:
         for file, batch in enumerate(_gathered(log.db.sql(select).to_arrow_reader(SEARCHES_A_BATCH))):
             key = _hashed_keys(batch["query"], language)
-            writer.from_arrow(batch.append_column("key", pa.array(key)).select(VISIT)).insert_into(visits)
+            append(batch.append_column("key", pa.array(key)).select(VISIT))
             bucket = (key % BUCKETS).astype(np.uint16)
             order = np.argsort(bucket, kind="stable")
             bounds.append(np.searchsorted(bucket[order], np.arange(BUCKETS + 1)))
@@ -118,6 +118,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
                 written.write_batch(spooled)
             searches += len(batch)
             advance(len(batch))
+    with task("Cleaning the log"):
         log.release(visits)
         judged = cleaned(log, visits, max_session_searches)
         np.save(log.scratch / "marks.npy", marks_of(log, visits, judged))

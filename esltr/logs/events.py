@@ -1,15 +1,15 @@
 """Files with a row for each event: one stream with a `type` column, or a file for each type."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from esltr.core.settings.labels import Column
 from esltr.logs.cells import place, seconds_sql, time_sql
 from esltr.logs.database import Table, identifier, literal, literals
-from esltr.logs.names import SPELLINGS, event_types, own_paths
+from esltr.logs.names import SPELLINGS, event_types, own_paths, sampled_events
 from esltr.logs.paths import from_json_sql, path_sql, root_of, shapes_of, type_sql
 from esltr.logs.searchlog import SearchLog
-from esltr.logs.sources import Source
+from esltr.logs.sources import Source, plain
 
 _OF_AN_EVENT: tuple[Column, ...] = ("type", "search", "session", "time", "query", "group", "source", "order")
 _OF_AN_ITEM: tuple[Column, ...] = ("doc", "rank", "team", "dwell", "value", "price", "quantity")
@@ -23,23 +23,39 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
     hits = paths.pop("hits")[:1]
     scan = _scan(log, source, files, [*(p for each in (paths | params).values() for p in each), *hits], hits)
 
-    cells: dict[str, str] = {column: _first(paths[column]) for column in _OF_AN_EVENT}
-    cells["type"] = literal(type) if type else type_of(log, cells["type"])
-    cells["query"] = f"ltrim({cells['query']})"  # a space after a separator was not typed by the searcher
-    cells["time"] = time_sql(log.db, scan, cells["time"], log.format.time_format, where)
-    cells["params"] = log.params_sql({name: _first(each) for name, each in params.items()})
+    # DuckDB repeats an expression wherever a macro names it, so each step has a SELECT of its own.
+    every = [path for each in (paths | params).values() for path in each]
+    found = {path: f"path_{number}" for number, path in enumerate(dict.fromkeys(every))}
+
+    def first(paths: Sequence[str]) -> str:
+        return _first({path: found[path] for path in paths})
+
+    texts = {column: first(paths[column]) for column in _OF_AN_EVENT}
+    texts["params"] = log.params_sql({name: first(each) for name, each in params.items()})
+    for column in _OF_AN_ITEM:
+        lists = [
+            f"if(len({found[path]}) > 0, {found[path]}, NULL), " for path in paths[column] if "[]" in path
+        ]
+        texts[f"{column}_list"] = f"coalesce({''.join(lists)}NULL::VARCHAR[])"
+        texts[column] = first([path for path in paths[column] if "[]" not in path])
+    values = {name: path_sql(path) for path, name in found.items()}
+    values["hits"] = path_sql(hits[0]) if hits else "NULL::VARCHAR[]"
+    rows = _select(texts | {"hits": "hits"}, _select(values, scan))
+
+    cells = {name: f"raw.{identifier(name)}" for name in (*texts, "hits")}
+    cells["type"] = literal(type) if type else type_of(log, "raw.type", sampled_events(source, log.format))
+    cells["query"] = "ltrim(raw.query)"  # a space after a separator was not typed by the searcher
+    cells["time"] = time_sql(log.db, rows, "raw.time", log.format.time_format, where)
     for name in ("search", "session", "group", "order"):
         cells[name] = f"as_id({cells[name]}, {place(where, name)})"
-    cells["hits"] = path_sql(hits[0]) if hits else "NULL::VARCHAR[]"
     if hits and source.kind == "csv" and "[]" not in hits[0]:
-        cells["hits"] = f"if({cells['hits']} IS NULL, NULL, as_list({cells['hits']}, {place(where, 'hits')}))"
-    for column in _OF_AN_ITEM:
-        lists = [f"nullif({path_sql(path)}, [])" for path in paths[column] if "[]" in path]
-        cells[f"{column}_list"] = f"coalesce({''.join(f'{each}, ' for each in lists)}NULL::VARCHAR[])"
-        cells[column] = _first([path for path in paths[column] if "[]" not in path])
+        cells["hits"] = f"if(raw.hits IS NULL, NULL, as_list(raw.hits, {place(where, 'hits')}))"
+    return _items(log, _select(cells, rows), where, nested=any("[]" in path for path in paths["doc"]))
+
+
+def _select(cells: Mapping[str, str], rows: Table) -> Table:
     columns = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in cells.items())
-    events = f"(SELECT {columns} FROM {scan} AS raw)"
-    return _items(log, events, where, nested=any("[]" in path for path in paths["doc"]))
+    return f"(SELECT {columns} FROM {rows} AS raw)"
 
 
 def _items(log: SearchLog, events: Table, where: str, nested: bool) -> str:
@@ -48,40 +64,51 @@ def _items(log: SearchLog, events: Table, where: str, nested: bool) -> str:
     Items without a rank have their place in the list, unless a search id shows whose page it is.
     """
 
-    def item(column: str, number: str = "number") -> str:
-        cell = f"coalesce({column}_list[{number}], {column})" if nested else column
+    def read(column: str, cell: str) -> str:
         return f"as_{'id' if column in ('doc', 'team') else 'number'}({cell}, {place(where, column)})"
 
-    def each(sql: str) -> str:
-        return f"if(listing, [{sql} FOR place_ IN range(1, len(doc_list) + 1)], NULL)" if nested else "NULL"
+    def item(column: str) -> str:
+        return read(column, column)
 
-    listing = "type = 'impression' AND doc_list IS NOT NULL" if nested else "false"
-    count = f"if({listing} OR type IN ('search', 'other'), 1, greatest(len(doc_list), 1))"
-    dwell = seconds_sql(
-        "coalesce(dwell_list[number], dwell)" if nested else "dwell", log.format.dwell_unit, where
-    )
+    def each(column: str, otherwise: str = "NULL") -> str:
+        cells = f"list_resize(coalesce({column}_list, []), len(doc_list))"
+        value = f"coalesce({read(column, 'cell')}, {otherwise})"
+        return (
+            f"if(listing, list_transform({cells}, lambda cell, number: {value}), NULL)" if nested else "NULL"
+        )
+
+    if nested:
+        count = "if(listing OR type IN ('search', 'other'), 1, greatest(len(doc_list), 1))"
+        own = ", ".join(f"coalesce({column}_list[nth], {column}) AS {column}" for column in _OF_AN_ITEM)
+        events = f"""(SELECT * REPLACE ({own}) FROM (SELECT *, unnest(range(1, {count} + 1)) AS nth
+            FROM (SELECT *, type = 'impression' AND doc_list IS NOT NULL AS listing FROM {events})))"""
+    else:
+        events = f"(SELECT *, false AS listing FROM {events})"
     return f"""
         SELECT type, search, session, time, query, "group", source, "order", params,
-            if(type = 'search', hits, {each(item("doc", "place_"))}) AS hits,
-            {each(f"coalesce({item('rank', 'place_')}, if(search IS NULL, place_, NULL))")} AS ranks,
-            if(team_list IS NULL, NULL, {each(item("team", "place_"))}) AS teams, {item("team")} AS team,
+            if(type = 'search', hits, {each("doc")}) AS hits,
+            {each("rank", "if(search IS NULL, number, NULL)")} AS ranks,
+            if(team_list IS NULL, NULL, {each("team")}) AS teams, {item("team")} AS team,
             if(listing OR type IN ('search', 'other'), NULL, {item("doc")}) AS doc,
             if(type IN ('click', 'impression'), {item("rank")}, NULL) AS rank,
-            CASE WHEN type = 'click' THEN {dwell} WHEN type NOT IN ('search', 'impression', 'other')
+            CASE WHEN type = 'click' THEN {seconds_sql("dwell", log.format.dwell_unit, where)}
+                WHEN type NOT IN ('search', 'impression', 'other')
                 THEN coalesce({item("value")}, {item("price")} * coalesce({item("quantity")}, 1)) END AS value
-        FROM (SELECT *, {listing} AS listing, {f"unnest(range(1, {count} + 1))" if nested else 1} AS number
-            FROM {events})"""
+        FROM {events}"""
 
 
-def type_of(log: SearchLog, name: str) -> str:
-    """SQL for what the name of an event means, which is `other` for an event that esltr does not use."""
+def type_of(log: SearchLog, name: str, usual: Iterable[str] = ("click", "impression")) -> str:
+    """SQL for what the name of an event means, which is `other` for an event that esltr does not use.
+
+    The `usual` names are known without the time that it takes to make them plain.
+    """
     types = event_types(log.format)
-    plain = f"regexp_replace(lower({name}), '[^\\pL\\pN]', '', 'g')"
-    usual = " ".join(
-        f"WHEN {literal(each)} THEN {literal(type)}" for each, type in types.items() if each == type
+    known = " ".join(
+        f"WHEN {literal(each)} THEN {literal(types.get(plain(each), 'other'))}" for each in usual or [""]
     )
-    meant = f"({literals(types.values())})[list_position({literals(types)}, {plain})]"
-    return f"CASE {name} {usual} ELSE coalesce({meant}, 'other') END"
+    bare = f"regexp_replace(lower({name}), '[^\\pL\\pN]', '', 'g')"
+    meant = f"({literals(types.values())})[list_position({literals(types)}, {bare})]"
+    return f"CASE {name} {known} ELSE coalesce({meant}, 'other') END"
 
 
 def _paths(log: SearchLog, source: Source, column: str) -> list[str]:
@@ -93,10 +120,11 @@ def _paths(log: SearchLog, source: Source, column: str) -> list[str]:
     return list(dict.fromkeys([*found, *(path for path in later if not source.find(root_of(path)))]))
 
 
-def _first(paths: Sequence[str]) -> str:
-    """SQL for the first of these paths that has a value. Of a list, that is its first item's."""
-    cells = [f"nullif(nullif({path_sql(path)}{'[1]' * ('[]' in path)}, ''), '(not set)')" for path in paths]
-    return f"coalesce({''.join(f'{cell}, ' for cell in cells)}NULL::VARCHAR)"
+def _first(cells: Mapping[str, str]) -> str:
+    """SQL for the first of these paths' cells that has a value. Of a list, that is its first item's."""
+    values = (cell + "[1]" * ("[]" in path) for path, cell in cells.items())
+    filled = "".join(f"if({value} NOT IN ('', '(not set)'), {value}, NULL), " for value in values)
+    return f"coalesce({filled}NULL::VARCHAR)"
 
 
 def _scan(log: SearchLog, source: Source, files: Sequence[Path], paths: list[str], lists: list[str]) -> Table:

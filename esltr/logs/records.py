@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from esltr.logs.database import Table, stored
+from esltr.logs.database import Table, appending, stored
 from esltr.logs.runs import ROWS_A_BATCH, run_starts
 from esltr.logs.searchlog import SearchLog
 
@@ -50,19 +50,21 @@ def stored_records(log: SearchLog, selects: Iterable[str]) -> Table:
     may list its own `hits`.
     """
     records = stored(log.db, f"SELECT unnest(NULL::STRUCT({_RECORD})) LIMIT 0")
-    writer, lines = log.db.cursor(), 0
     typed = ", ".join(f'"{name}"::{kind} AS "{name}"' for name, kind in EVENT_COLUMNS.items())
-    for select in selects:
-        events = f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search),
+    events = (
+        f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search),
             type = 'other' AS other,
             NOT other AND (type = 'search' OR doc IS NOT NULL OR hits IS NOT NULL) AS usable,
             if(type = 'impression' AND hits IS NULL,
                 hash(search, session, query, if(search IS NULL, epoch_ms(time) // 1000, NULL)), NULL) AS page
-            FROM (SELECT {typed} FROM ({select}))"""
-        for batch in log.db.sql(events).to_arrow_reader(ROWS_A_BATCH):
-            used = _usable(log, batch)
-            if len(used):
-                writer.from_arrow(_records(used, lines)).insert_into(records)
+        FROM (SELECT {typed} FROM ({select}))"""
+        for select in selects
+    )
+    lines = 0
+    with appending(log.db, records) as append:
+        for batch in (batch for each in events for batch in log.db.sql(each).to_arrow_reader(ROWS_A_BATCH)):
+            if len(used := _usable(log, batch)):
+                append(_records(used, lines))
             lines += len(used)
     return records
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.logs.database import Table, row, stored, stored_in_parts
+from esltr.logs.database import Table, appending, row, stored, stored_in_parts
 from esltr.logs.searchlog import SearchLog, event
 
 ROWS_A_BATCH = 200_000
@@ -41,17 +41,21 @@ def gather(log: SearchLog, results: Table) -> Table:
 def _stored_runs(log: SearchLog, results: Table) -> Table:
     """A run has the query of its first row. Runs of one id and other queries are other searches."""
     runs = stored(log.db, f"SELECT unnest(NULL::STRUCT({_RUN})) LIMIT 0")
-    writer, lines = log.db.cursor(), 0
+    lines = 0
     keyed = f"""SELECT * EXCLUDE (search), search IS NOT NULL AS named, if(named, hash(search), NULL) AS id,
         hash(session, if(named, hash(search), hash(query, time))) AS key FROM {results}"""
-    for batch in log.db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
-        unplaced = batch["doc"].null_count or batch["rank"].null_count
-        kept = batch.filter(pc.and_(batch["doc"].is_valid(), batch["rank"].is_valid())) if unplaced else batch
-        log.remove("results without a document or a rank", "rows", len(batch) - len(kept))
-        if len(kept):
-            found = writer.from_arrow(_runs(kept, lines))
-            found.select("* REPLACE (hash(key, trim(query)) AS key)").insert_into(runs)
-        lines += len(kept)
+    with appending(log.db, runs) as append:
+        for batch in log.db.sql(keyed).to_arrow_reader(ROWS_A_BATCH):
+            unplaced = batch["doc"].null_count or batch["rank"].null_count
+            kept = (
+                batch.filter(pc.and_(batch["doc"].is_valid(), batch["rank"].is_valid()))
+                if unplaced
+                else batch
+            )
+            log.remove("results without a document or a rank", "rows", len(batch) - len(kept))
+            if len(kept):
+                append(_runs(kept, lines), "* REPLACE (hash(key, trim(query)) AS key)")
+            lines += len(kept)
     return runs
 
 
