@@ -15,11 +15,14 @@ TOLERANCE = 0.001
 
 
 def objective(trainer: Trainer, spec: ModelSpec) -> Validation:
-    """LambdaMART, unless the labels are from clicks and a regression clearly does better."""
+    """For labels from clicks a regression, unless LambdaMART clearly does better. For others LambdaMART.
+
+    What bias is left in the merit favours LambdaMART, which learns more of the old order.
+    """
     dataset, other = trainer.data.load(), replace(spec, params=spec.params | FOR_REGRESSION)
     from_clicks = (dataset.credit != dataset.relevance).any()
     ranking, *others = trainer.validate([spec, other] if from_clicks else [spec])
-    return next((each for each in others if each.beats(ranking)), ranking)
+    return next((each for each in others if not ranking.beats(each)), ranking)
 
 
 def useful_features(trainer: Trainer, start: Validation) -> Validation:
