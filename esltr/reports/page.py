@@ -1,5 +1,6 @@
 """The report and the calibration, each as one HTML file with no script and nothing to fetch."""
 
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -12,19 +13,24 @@ from esltr.stats.preference import RESAMPLES, DaysWon
 
 
 def write_page(output: Path, template: str, **values: object) -> None:
-    """Fill in a template, in which the functions of `wording` are filters."""
+    write_text(output, _templates().get_template(template).render(values))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    """In these, the functions of `wording` are filters."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
-        optimized=False,  # each template runs once
+        optimized=False,  # a command fills each in once
         extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     pages.filters |= vars(wording) | {"number": "{:,}".format, "day": "{0.day} {0:%B %Y}".format}
-    pages.globals |= {"charts": charts, "Axis": charts.Axis, "DaysWon": DaysWon, **values}
-    write_text(output, pages.get_template(template).render())
+    pages.globals |= {"charts": charts, "Axis": charts.Axis, "DaysWon": DaysWon}
+    return pages
 
 
 def write_report(report: ReportResult) -> None:

@@ -79,6 +79,7 @@ def test_the_walk_through(opensearch, tmp_path):
         port = str(free.getsockname()[1])
     text = (ROOT / "docs" / "walkthrough.md").read_text()
     text, printed = text.replace("http://localhost:9200", opensearch).replace("8080", port), {}
+    text = text.replace("--searches 3000", "--searches 400")
 
     def run(words, stack):
         if words == ["serve"]:

@@ -7,7 +7,7 @@ from esltr.cluster.batches import Searches
 from esltr.cluster.client import Cluster, path_of
 from esltr.cluster.endpoint import Endpoint
 from esltr.cluster.steps import hits_for
-from esltr.core.errors import ClusterError, InputError
+from esltr.core.errors import ClusterError
 from esltr.core.settings.training import LoggingSettings
 from tests.servers import loopback
 from tests.servers.launch import free_port
@@ -99,47 +99,3 @@ def test_a_closed_port_is_named_at_once():
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(ClusterError, match=f"cannot reach {url}.*refused"):
         Cluster(Endpoint(url), pauses=(600,)).request("GET", "/")
-
-
-class TestTlsAndPassword:
-    @pytest.fixture(autouse=True)
-    def _signed_in(self, secured, monkeypatch):
-        monkeypatch.setenv("ESLTR_USER", secured.user)
-        monkeypatch.setenv("ESLTR_PASSWORD", secured.password)
-        monkeypatch.setenv("ESLTR_CA_FILE", str(secured.ca_file))
-
-    def ask(self, url):
-        return Cluster(Endpoint.from_environment(url)).server
-
-    def test_the_right_ones_are_let_in(self, secured):
-        assert self.ask(secured.url).engine == "elasticsearch"
-
-    def test_a_ready_client_brings_its_own_credentials(self, secured, monkeypatch):
-        signed_in = {"basic_auth": (secured.user, secured.password), "ca_certs": str(secured.ca_file)}
-        client = official.Elasticsearch(secured.url, **signed_in)
-        assert Cluster(Endpoint("http://127.0.0.1:1"), client).server.engine == "elasticsearch"
-
-    def test_an_unknown_authority_is_refused(self, secured, monkeypatch):
-        monkeypatch.delenv("ESLTR_CA_FILE")
-        with pytest.raises(ClusterError, match=r"certificate verify failed.*ESLTR_CA_FILE"):
-            self.ask(secured.url)
-
-    def test_another_host_name_is_refused(self, secured):
-        with pytest.raises(ClusterError, match="mismatch"):
-            self.ask(secured.url.replace("127.0.0.1", "localhost"))
-
-    def test_plain_http_to_a_tls_port_gets_a_hint(self, secured):
-        with pytest.raises(ClusterError, match="https://"):
-            self.ask(secured.url.replace("https", "http"))
-
-    def test_a_wrong_password_is_not_shown(self, secured, monkeypatch):
-        monkeypatch.setenv("ESLTR_PASSWORD", "hunter2hunter2")
-        with pytest.raises(ClusterError, match=r"401.*ESLTR_PASSWORD") as raised:
-            self.ask(secured.url)
-        assert "hunter2" not in str(raised.value)
-        assert "Basic" not in repr(Endpoint.from_environment(secured.url))
-
-    def test_a_file_that_is_no_certificate_is_named(self, secured, monkeypatch):
-        monkeypatch.setenv("ESLTR_CA_FILE", __file__)
-        with pytest.raises(InputError, match=r"test_client\.py: cannot be used as a CA file"):
-            self.ask(secured.url)

@@ -1,4 +1,4 @@
-"""Under load: a worker is killed, the model is deleted, and the engine is killed and started again."""
+"""Outages: a node, a worker or the whole engine is killed, the model is deleted, and the disk is full."""
 
 import os
 import resource
@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
 from urllib.parse import urlsplit
@@ -17,19 +17,53 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+import esltr
 from esltr.cluster.client import Cluster
 from esltr.cluster.endpoint import Endpoint
+from esltr.core import progress
+from tests.commands import films
 from tests.gateway import shop
 from tests.gateway.shop import Site, ids, serve
 from tests.servers import launch
 
 SEARCHERS = 4
-NO_PLUGIN = "killing a server cannot be replayed: this needs the plugin's zip"
-NEEDS_ZIP = pytest.mark.skipif(not launch.plugin_zip("elasticsearch"), reason=NO_PLUGIN)
+
+
+def needs_zip(engine):
+    reason = "killing a server cannot be replayed: this needs the plugin's zip"
+    return pytest.mark.skipif(not launch.plugin_zip(engine), reason=reason)
 
 
 @pytest.fixture(scope="module")
+def pair():
+    with launch.two_nodes() as nodes:
+        shop.stock(nodes[0].url, "shop")
+        cluster = Cluster(Endpoint(nodes[0].url))
+        cluster.request("PUT", "/shop/_settings", {"number_of_replicas": 1})
+        wait_for_copies(cluster)
+        yield nodes
+
+
+def wait_for_copies(cluster):
+    cluster.request("GET", "/_cluster/health", params={"wait_for_status": "green", "timeout": "90s"})
+
+
+@pytest.fixture
+def nodes(pair):
+    """Both nodes, with the second started again if an earlier test has killed it."""
+    if not pair[1].node.port():
+        pair[1].restart()
+    return pair
+
+
+@pytest.fixture
 def server(request):
+    """A node that is all of its cluster, and has the shop."""
+    if request.param == "elasticsearch":
+        first, second = request.getfixturevalue("pair")
+        second.kill()
+        yield first
+        return
     with launch.native_server(request.param) as own:
         own.start()
         shop.stock(own.url, "shop")
@@ -80,72 +114,38 @@ class Load:
         self.wait_for(lambda: self.in_a_row > 100)
 
 
-@pytest.mark.parametrize(
-    ("scorer", "server"),
-    [
-        ("local", "opensearch"),
-        ("plugin", "opensearch"),
-        ("local", "elasticsearch"),
-        pytest.param("plugin", "elasticsearch", marks=NEEDS_ZIP),
-    ],
-    indirect=["server"],
-    scope="module",
-)
-def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_path):
-    project = shop.project(tmp_path, server.url, "shop", scorer)
-    if scorer == "plugin" and not project.cluster.server.plugin:
-        pytest.skip(NO_PLUGIN)
-    with project.serve(port=0, workers=2) as served, ThreadPoolExecutor(SEARCHERS) as threads:
-        site = Site(served.url, project, shop.sessions_by_group(project))
-        load = Load(site)
-        running = [threads.submit(load.run) for _ in range(SEARCHERS)]
-        try:
-            load.wait_until_calm()
-            project.scorer.remove(shop.model().name)
-            shutil.rmtree(project.workspace.models)
-            for worker in served.workers:
-                os.kill(worker, signal.SIGKILL)
-            load.wait_for(lambda: starts(site) == 4)
-            load.wait_until_calm()
-            assert not load.outcomes["engine down"]
+def test_run_finishes_though_a_node_is_killed(nodes, tmp_path):
+    master, other = nodes
+    cluster = films.load(master.url, "films", tmp_path, shards=2)
+    cluster.request("PUT", "/films/_settings", {"number_of_replicas": 1})
+    wait_for_copies(cluster)
+    esltr.init([other.url, master.url], "films", tmp_path, scorer="local")
+    films.write_judgments(tmp_path / "judgments.jsonl", films.judgments())
+    settings = {"training": {"tune_seconds": 0, "max_trees": 20}, "logging": {"batch": 2}}
+    project = films.configured(tmp_path, clicks=[], judgments="judgments.jsonl", **settings)
 
-            server.kill()
-            load.wait_for(lambda: load.outcomes["engine down"] > 10)
-            server.start()
-            load.wait_until_calm()
-            assert project.scorer.has(shop.model().name)
-        finally:
-            load.stop.set()
-        for searcher in running:
-            searcher.result()
+    class Killer(progress.Listener):
+        @contextmanager
+        def task(self, description, total):
+            yield lambda amount: description == "Logging features" and total > 50 and other.kill()
 
-    assert len(load.acknowledged) > 300
-    assert not load.outcomes["wrong"]
-    assert load.outcomes["cut off"] <= 2 * SEARCHERS
-    searches = shop.log_lines(project, "search")
-    clicks = {(line["search"], line["doc"]) for line in shop.log_lines(project, "click")}
-    assert clicks >= set(load.acknowledged)
-    assert {search for search, _ in clicks} <= {line["search"] for line in searches}
-    assert all((line["teams"], line["hits"]) == (None, load.control) for line in searches if line["fallback"])
+    with progress.listening(Killer()):
+        ran = project.run()
+    assert not other.node.port()
+    assert ran.promoted
+    assert (ran.log.missing_docs, ran.log.too_long) == (0, 0)
 
 
-def starts(site):
-    with suppress(requests.ConnectionError):
-        return site.counted("worker_starts")
-
-
-def test_no_search_fails_with_a_node_killed_a_crowd_of_idle_connections_and_a_full_disk(tmp_path):
+def test_no_search_fails_with_a_node_killed_a_crowd_of_idle_connections_and_a_full_disk(nodes, tmp_path):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with launch.two_nodes() as (first, second), ExitStack() as stack:
-        shop.stock(first.url, "shop")
+    first, second = nodes
+    with ExitStack() as stack:
         cluster = Cluster(Endpoint(first.url))
-        cluster.request("PUT", "/shop/_settings", {"number_of_replicas": 1})
-        cluster.request("GET", "/_cluster/health", params={"wait_for_status": "green", "timeout": "90s"})
         scorer = "plugin" if cluster.server.plugin else "local"
         project = shop.project(tmp_path, [first.url, second.url], "shop", scorer)
         if scorer == "plugin":
             project.install(shop.model())
-            cluster.request("GET", "/_cluster/health", params={"wait_for_status": "green", "timeout": "90s"})
+        wait_for_copies(cluster)
         # The usual limit of 1,024 open files, which the gateway may not raise.
         limited = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (1024, 1024))
         process, served = serve(project, "--public-port", "0", preexec_fn=limited)
@@ -170,3 +170,55 @@ def test_no_search_fails_with_a_node_killed_a_crowd_of_idle_connections_and_a_fu
             searcher.result()
     assert load.outcomes.keys() <= {"as ever", "control"}
     assert load.outcomes["control"] < load.outcomes["as ever"] / 10
+
+
+@pytest.mark.parametrize(
+    ("scorer", "server"),
+    [
+        ("local", "elasticsearch"),
+        *(
+            pytest.param("plugin", engine, marks=needs_zip(engine))
+            for engine in ("elasticsearch", "opensearch")
+        ),
+    ],
+    indirect=["server"],
+)
+def test_no_wrong_reply_no_lost_event_and_service_resumes(server, scorer, tmp_path):
+    project = shop.project(tmp_path, server.url, "shop", scorer)
+    with project.serve(port=0, workers=2) as served, ThreadPoolExecutor(SEARCHERS) as threads:
+        site = Site(served.url, project, shop.sessions_by_group(project))
+        load = Load(site)
+        running = [threads.submit(load.run) for _ in range(SEARCHERS)]
+        try:
+            load.wait_until_calm()
+            project.scorer.remove(shop.model().name)
+            shutil.rmtree(project.workspace.models)
+            for worker in served.workers:
+                os.kill(worker, signal.SIGKILL)
+            load.wait_for(lambda: starts(site) == 4)
+            load.wait_until_calm()
+            assert not load.outcomes["engine down"]
+
+            server.kill()
+            load.wait_for(lambda: load.outcomes["engine down"] > 10)
+            server.restart()
+            load.wait_until_calm()
+            assert project.scorer.has(shop.model().name)
+        finally:
+            load.stop.set()
+        for searcher in running:
+            searcher.result()
+
+    assert len(load.acknowledged) > 300
+    assert not load.outcomes["wrong"]
+    assert load.outcomes["cut off"] <= 2 * SEARCHERS
+    searches = shop.log_lines(project, "search")
+    clicks = {(line["search"], line["doc"]) for line in shop.log_lines(project, "click")}
+    assert clicks >= set(load.acknowledged)
+    assert {search for search, _ in clicks} <= {line["search"] for line in searches}
+    assert all((line["teams"], line["hits"]) == (None, load.control) for line in searches if line["fallback"])
+
+
+def starts(site):
+    with suppress(requests.ConnectionError):
+        return site.counted("worker_starts")

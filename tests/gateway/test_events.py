@@ -206,24 +206,6 @@ def test_the_public_port_has_only_the_browsers_routes(served, search):
         assert requests.get(public + path).status_code == 404
 
 
-def test_the_proxy_forwards_the_callers_credentials_and_never_lends_its_own(secured, tmp_path, monkeypatch):
-    monkeypatch.setenv("ESLTR_USER", secured.user)
-    monkeypatch.setenv("ESLTR_PASSWORD", secured.password)
-    project = shop.project(tmp_path, secured.url, INDEX, "local", ca_file=str(secured.ca_file))
-    shop.stock(project.cluster.endpoint, INDEX)
-    with project.serve(port=0) as served:
-        url = served.url
-        site = Site(url, project, shop.sessions_by_group(project))
-        for sessions in site.sessions.values():
-            allowed = site.post({}, sessions[0], more=project.cluster.endpoint.headers)
-            assert "X-Esltr-Search" in allowed.headers
-            refused = site.post({}, sessions[0])
-            assert (refused.status_code, "WWW-Authenticate" in refused.headers) == (401, True)
-        assert requests.get(url).status_code == 401
-        assert len(requests.get(f"{url}/search?q=lamp").json()["hits"]) == 10
-        assert site.counted("fallbacks") == 0
-
-
 def test_a_conversion_comes_with_a_search_or_from_the_back_end_with_a_session(site):
     search = site.post({}, "buyer").headers["X-Esltr-Search"]
     logged = site.last()

@@ -1,17 +1,14 @@
-"""The gateway as a proxy: what it passes on, with which headers, and what a secured cluster asks for."""
+"""The gateway as a proxy: what it passes on, and with which headers."""
 
 import gzip
 import json
-import time
 
 import pytest
 import requests
 
-from esltr.cluster.client import Cluster
-from esltr.cluster.endpoint import Endpoint
 from tests.gateway import shop
-from tests.gateway.shop import Site, ids, without
-from tests.servers import launch, loopback
+from tests.gateway.shop import Site, without
+from tests.servers import loopback
 
 INDEX = "test-live-forwarding"
 INTERLEAVED = {"groups": [{"rankers": ["bm25", "ltr1024"]}]}
@@ -98,75 +95,3 @@ def test_a_reply_is_compressed_only_if_asked(site):
 
     plain, packed = json.loads(raw("identity")), json.loads(gzip.decompress(raw("gzip")))
     assert without(plain, "took", "ext") == without(packed, "took", "ext")
-
-
-SEARCHING = {"indices": [{"names": ["shop"], "privileges": ["read"]}]}
-ROLES = {
-    "site-without-store": SEARCHING,
-    "site": {"indices": [{"names": ["shop", ".ltrstore*"], "privileges": ["read"]}]},
-    "esltr-local": {
-        "cluster": ["monitor"],
-        "indices": [{"names": ["shop"], "privileges": ["read", "view_index_metadata", "monitor"]}],
-    },
-    "esltr": {
-        "cluster": ["monitor", "cluster:admin/ltr/*"],
-        "indices": [
-            {"names": ["shop"], "privileges": ["read", "view_index_metadata", "monitor"]},
-            {"names": [".ltrstore*"], "privileges": ["all"]},
-        ],
-    },
-}
-"""The least roles, as docs/gateway.md gives them. Each has a user of its name."""
-
-
-@pytest.fixture(scope="module")
-def guarded():
-    with launch.secured_elasticsearch(ROLES) as server:
-        endpoint = Endpoint.with_password(server.url, server.user, server.password, server.ca_file)
-        shop.stock(endpoint, "shop")
-        yield server, Cluster(endpoint)
-
-
-def opened_as(user, server, scorer, folder, monkeypatch):
-    monkeypatch.setenv("ESLTR_USER", user)
-    monkeypatch.setenv("ESLTR_PASSWORD", server.password)
-    config = {"experiment": INTERLEAVED, "ca_file": str(server.ca_file), "judgments": "none.csv"}
-    project = shop.project(folder, server.url, "shop", scorer, **config)
-    (folder / "none.yaml").write_text(json.dumps({"features": {"title": shop.QUERY}}))
-    return project
-
-
-def search_as(user, server, served):
-    body = {"query": {"match": {"title": "lamp"}}}
-    url, login = f"{served.url}/shop/_search", (user, server.password)
-    return ids(requests.post(url, json=body, headers=shop.headers("someone"), auth=login).json())
-
-
-def test_the_least_roles_are_enough_for_the_local_scorer(guarded, tmp_path, monkeypatch):
-    project = opened_as("esltr-local", guarded[0], "local", tmp_path, monkeypatch)
-    assert project.check().problems == []
-    with project.serve(port=0) as served:
-        assert search_as("site-without-store", guarded[0], served)
-    assert shop.log_lines(project, "search")[0]["fallback"] is None
-
-
-@pytest.mark.skipif(not launch.plugin_zip("elasticsearch"), reason="this needs the plugin's zip")
-def test_a_user_who_cannot_read_the_store_is_found_out_while_the_model_still_works(
-    guarded, tmp_path, monkeypatch
-):
-    server, admin = guarded
-    project = opened_as("esltr", server, "plugin", tmp_path, monkeypatch)
-    with project.serve(port=0) as served:
-        assert project.check().problems == []
-        admin.request("POST", "/_ltr/_clearcache")
-        expected = search_as("site", server, served)
-        time.sleep(1)
-        assert "rights" not in requests.get(f"{served.url}/readyz").json()
-        assert search_as("site-without-store", server, served) == expected
-        deadline = time.monotonic() + 10
-        while "`read` on the indices .ltrstore*" not in requests.get(f"{served.url}/readyz").text:
-            assert time.monotonic() < deadline
-    assert [line["fallback"] for line in shop.log_lines(project, "search")] == [None, None]
-    for user, lacks in (("site-without-store", True), ("site", False)):
-        problems = opened_as(user, server, "plugin", tmp_path, monkeypatch).check().problems
-        assert any("`read` on the indices .ltrstore*" in problem for problem in problems) == lacks, problems

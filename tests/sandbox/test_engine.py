@@ -5,6 +5,7 @@ import os
 import socket
 import time
 import zipfile
+from functools import partial
 
 import psutil
 import pytest
@@ -17,7 +18,7 @@ from esltr.core.errors import EsltrError
 from esltr.core.workspace import read_record, write_record
 from esltr.sandbox import engine, engine_native
 from esltr.sandbox.engine_process import Node
-from tests.servers.launch import free_port, open_folder, plugin_zip
+from tests.servers.launch import SHORT_LIVED, free_port, open_folder, plugin_zip
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,7 @@ def cache():
         (cache / name).symlink_to(downloads / name)
         patch.setenv("ESLTR_CACHE", str(cache))
         patch.setenv("ESLTR_ENGINE", "native")
+        patch.setattr(engine_native, "Node", partial(Node, java_options=SHORT_LIVED))
         yield cache
         engine.down()
 

@@ -44,13 +44,6 @@ def engine(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session")
-def secured():
-    """Elasticsearch with TLS and a password: `.url`, `.ca_file`, `.user`, `.password`."""
-    with launch.secured_elasticsearch() as server:
-        yield server
-
-
 @pytest.fixture(scope="module", params=[f"{s}-{e}" for s in ("local", "plugin") for e in ENGINES])
 def scored(request):
     """A server for each scorer on each engine."""

@@ -21,8 +21,8 @@ from esltr.sandbox.engine import uses_docker
 from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
 
 ELASTICSEARCH = "9.3.2"
-SHORT_LIVED = f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1"
-"""Without the optimising compiler, a server starts on half the CPU time."""
+SHORT_LIVED = f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+"""Without the optimising compiler and the verifier, a server starts on half the CPU time."""
 
 
 def free_port():
@@ -55,6 +55,7 @@ class NativeServer:
 
     node: Node
     port: int = field(default_factory=free_port)
+    settings: dict = field(default_factory=dict)
 
     @property
     def url(self):
@@ -62,7 +63,11 @@ class NativeServer:
 
     def start(self, settings=None, endpoint=None):
         open_to_all = {"xpack.security.enabled": "false"} if self.node.engine == "elasticsearch" else {}
-        self.node.start(self.port, settings or open_to_all)
+        self.settings = settings or open_to_all
+        self.restart(endpoint)
+
+    def restart(self, endpoint=None):
+        self.node.start(self.port, self.settings)
         wait_until_ready(endpoint or Endpoint(self.url), self.node.port, self.node.last_words)
 
     def kill(self):
@@ -99,7 +104,8 @@ def two_nodes():
         port = free_port()
         shared = {"discovery.type": "multi-node", "discovery.seed_hosts": f"127.0.0.1:{port}"}
         shared |= {"xpack.security.enabled": "false"}
-        other.node.start(other.port, shared | {"node.name": "other", "node.roles": "data"})
+        other.settings = shared | {"node.name": "other", "node.roles": "data"}
+        other.node.start(other.port, other.settings)
         master.start(
             shared | {"node.name": "first", "transport.port": port, "cluster.initial_master_nodes": "first"}
         )
