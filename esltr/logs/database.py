@@ -1,5 +1,6 @@
 """The DuckDB database that holds a log while a command runs. It spills to disk past a memory limit."""
 
+import glob
 import itertools
 import math
 import os
@@ -7,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -20,7 +22,7 @@ type Table = str
 
 THREADS = min(os.cpu_count() or 1, 8)
 MEMORY_MB = 1000 + 200 * THREADS
-ROWS_A_PART = 2_000_000
+ROWS_A_PART, PARTS_IN_MEMORY = 2_000_000, 3
 
 _numbers = itertools.count()
 
@@ -106,14 +108,30 @@ def stored_in_parts(db: Database, source: Table, key: str, select: Callable[[Tab
 
     DuckDB cannot spill the lists that an aggregate builds, so this is what bounds their memory.
     """
-    parts = math.ceil(count(db, source) / ROWS_A_PART)
-    if parts <= 1:
-        return stored(db, select(source))
-    first, *others = (select(f"(FROM {source} WHERE hash({key}) % {parts} = {at})") for at in range(parts))
-    table = stored(db, first)
-    for other in others:
-        db.execute(f"INSERT INTO {table} {other}")
+    with TemporaryDirectory(
+        dir=Path(row(db, "SELECT current_setting('temp_directory')")[0]).parent
+    ) as folder:
+        first, *others = map(select, _parts(db, source, key, Path(folder)))
+        table = stored(db, first)
+        for other in others:
+            db.execute(f"INSERT INTO {table} {other}")
     return table
+
+
+def _parts(db: Database, source: Table, key: str, folder: Path) -> list[Table]:
+    """A source of many parts does not fit in memory. It is read once, into a folder for each part."""
+    parts = math.ceil(count(db, source) / ROWS_A_PART)
+    if parts <= PARTS_IN_MEMORY:
+        return (
+            [f"(FROM {source} WHERE hash({key}) % {parts} = {at})" for at in range(parts)]
+            if parts > 1
+            else [source]
+        )
+    db.execute(f"""COPY (SELECT *, hash({key}) % {parts} AS part FROM {source}) TO {literal(folder)}
+        (FORMAT parquet, PARTITION_BY part, COMPRESSION lz4, DICTIONARY_SIZE_LIMIT 1000,
+            ROW_GROUP_SIZE 30000)""")
+    files = (literal(f"{glob.escape(str(part))}/*") for part in sorted(folder.iterdir()))
+    return [f"read_parquet({each}, hive_partitioning=false)" for each in files]
 
 
 def with_keys(lines: Table, keys: Table) -> Table:
