@@ -30,7 +30,7 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
     def first(paths: Sequence[str]) -> str:
         return _first({path: found[path] for path in paths})
 
-    texts = {column: first(paths[column]) for column in _OF_AN_EVENT}
+    texts: dict[str, str] = {column: first(paths[column]) for column in _OF_AN_EVENT}
     texts["params"] = log.params_sql({name: first(each) for name, each in params.items()})
     for column in _OF_AN_ITEM:
         lists = [

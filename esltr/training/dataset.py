@@ -57,8 +57,8 @@ class Dataset:
         labelled = pc.not_equal(table["source"], "deep").to_numpy()
         relevance, confidence = (table[name].to_numpy() for name in ("relevance", "confidence"))
         weights = np.add.reduceat(confidence, starts) / np.add.reduceat(labelled, starts, dtype=int).clip(1)
-        rank = table["rank"].fill_null(0).to_numpy() if "rank" in table.column_names else np.zeros(len(table))
-        rank = np.rint(rank).astype(int)
+        shown_at = table["rank"].fill_null(0) if "rank" in table.column_names else np.zeros(len(table))
+        rank = np.rint(shown_at).astype(np.int64)
         usual = np.bincount(rank, relevance) / np.bincount(rank, confidence).clip(1e-9)
         return cls(
             features,
