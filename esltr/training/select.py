@@ -9,20 +9,25 @@ from esltr.training.fit import FOR_REGRESSION, ModelSpec, Trainer, Validation
 
 IDLE_SHARES = (0.005, 0.0)
 """The share of all gain that the dropped features may have had between them, boldest first."""
+FIRM, MANY_SEARCHES = 0.5, 250
+"""A search's labels are firm if their mean confidence is at least this."""
 KEPT_A_STEP = 0.7
 TOLERANCE = 0.001
 """The loss in cross-validated merit that is taken for nothing."""
 
 
 def objective(trainer: Trainer, spec: ModelSpec) -> Validation:
-    """For labels from clicks a regression, unless LambdaMART clearly does better. For others LambdaMART.
+    """The objective that suits so much evidence, unless the other clearly does better.
 
-    What bias is left in the merit favours LambdaMART, which learns more of the old order.
+    LambdaMART needs many searches with firm labels. From thin ones it learns much of the old order, and what
+    bias is left in the merit hides that. Judgments have no such bias, and always get LambdaMART.
     """
-    dataset, other = trainer.data.load(), replace(spec, params=spec.params | FOR_REGRESSION)
-    from_clicks = (dataset.credit != dataset.relevance).any()
-    ranking, *others = trainer.validate([spec, other] if from_clicks else [spec])
-    return next((each for each in others if not ranking.beats(each)), ranking)
+    dataset = trainer.data.load()
+    if (dataset.credit == dataset.relevance).all():
+        return trainer.validate([spec])[0]
+    both = trainer.validate([spec, replace(spec, params=spec.params | FOR_REGRESSION)])
+    usual, other = both if (dataset.weights >= FIRM**2).sum() >= MANY_SEARCHES else both[::-1]
+    return other if other.beats(usual) else usual
 
 
 def useful_features(trainer: Trainer, start: Validation) -> Validation:
