@@ -3,7 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from esltr.scoring import latency
+
 pytest_plugins = ["tests.servers.fixtures"]
+
+# Other tests run meanwhile, so XGBoost's idle threads must not spin. And no test needs an exact latency.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+latency.SEARCHES, latency.WARM_UP, latency.SEARCHES_A_FEATURE = 20, 2, 3
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ def _show_demo(result: commands.demo.DemoResult) -> None:
     "--searches", type=click.IntRange(500), default=30_000, show_default=True, help="In the click log."
 )
 @click.option(
-    "--live-searches", type=click.IntRange(1), default=6_000, show_default=True, help="In the test."
+    "--live-searches", type=click.IntRange(1), default=4_000, show_default=True, help="In the test."
 )
 @click.option("--seed", type=click.IntRange(0), default=0)
 @shown_by(_show_demo)

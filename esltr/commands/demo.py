@@ -24,7 +24,7 @@ from esltr.sandbox.simulate import Truth, truth_of
 
 FOLDER = "esltr-demo"
 TEST_SHARE = 0.2
-MAX_TEST_QUERIES = 1000
+MAX_TEST_QUERIES = 400
 FEWEST_QUERIES = 20
 
 
@@ -51,7 +51,7 @@ def run_demo(
     cluster: str | None = None,
     scorer: str | None = None,
     searches: int = 30_000,
-    live_searches: int = 6_000,
+    live_searches: int = 4_000,
     seed: int = 0,
 ) -> DemoResult:
     """Make a project in `folder` and take it from clicks to a verdict, with simulated searchers.

@@ -21,7 +21,9 @@ from esltr.sandbox.engine import uses_docker
 from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
 
 ELASTICSEARCH = "9.3.2"
-SHORT_LIVED = f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+SHORT_LIVED = (
+    f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 """Without the optimising compiler and the verifier, a server starts on half the CPU time."""
 
 
@@ -44,7 +46,7 @@ def shared_server(engine):
         with _container(engine) as url:
             yield url
     else:
-        with native_server(engine, JAVA_OPTIONS) as server:
+        with native_server(engine) as server:
             server.start()
             yield server.url
 
@@ -75,7 +77,7 @@ class NativeServer:
 
 
 @contextmanager
-def native_server(engine, java_options=SHORT_LIVED):
+def native_server(engine):
     """A server that is installed, with the plugin if it is at hand, but not started."""
     downloads = engine_native.places().downloads
     engine_native.download_opensearch(downloads)
@@ -83,7 +85,7 @@ def native_server(engine, java_options=SHORT_LIVED):
     if engine == "elasticsearch":
         distribution = _elasticsearch(downloads, java)
     with open_folder() as folder:
-        server = NativeServer(Node(folder, java, engine, java_options))
+        server = NativeServer(Node(folder, java, engine, SHORT_LIVED))
         if plugin_zip(engine) or engine == "elasticsearch":
             server.node.install(distribution, plugin_zip(engine))
         else:
