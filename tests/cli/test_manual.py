@@ -73,7 +73,7 @@ def test_commands_and_settings_are_ones_that_esltr_takes(page, tmp_path):
 
 
 def test_the_walk_through(opensearch, tmp_path):
-    stock = catalogue.products(700)
+    stock = catalogue.products(1500)
     catalogue.load(opensearch, "products", stock, tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
