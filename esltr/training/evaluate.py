@@ -23,6 +23,8 @@ COMMON, ENOUGH_QUERIES = 10, 100
 """The searches from which a query is common, and how many queries can do without the rare ones."""
 CLEAR_LOSS = 0.01
 """In nDCG: too much to risk, even where there are too few queries to be sure of it."""
+LEAST_LEAD = 0.002
+"""Over a model in use. Near twins differ so little that, night after night, one would soon lead by chance."""
 
 type Search = tuple[str, str]
 """A query, and its other parameters as JSON."""
@@ -128,7 +130,7 @@ def lacking(
     known = max(np.mean(list(map(Judged.judged_share, judged.values(), run))) for run in ours)
     if known < 0.5 and any(each.condensed for each in judged.values()):
         return f"nobody has judged {1 - known:.0%} of its first results. Collect clicks on today's documents"
-    for rival, gap, least in (("BM25", over_bm25, -CLEAR_LOSS), (incumbent, over_incumbent, 0)):
+    for rival, gap, least in (("BM25", over_bm25, -CLEAR_LOSS), (incumbent, over_incumbent, LEAST_LEAD)):
         if gap and (gap.delta <= 0 or gap.low is None or gap.low <= least):
             interval = f"{gap.delta:+.3f} [{gap.low or 0:+.3f}, {gap.high or 0:+.3f}]"
             return f"its lead over {rival} in nDCG, {interval}, may be noise. Collect more"
