@@ -94,13 +94,16 @@ def evaluate(
     rivals |= {promoted: _labels(project, "promoted")} if promoted and "promoted" in named else {}
     ours, leads = _leads(project, judged, runs, rivals)
     lack, traffic = _lacking(judged, ours, leads), None
+    losing = [rival for rival, gap in leads.items() if loses(gap)]
     if not file and (late := _on_traffic(project, judged, runs, models)):
         late_judged, late_runs, weights = late
         traffic = {
             label: lead(late_judged, [run], [late_runs[CONTROL]], weights) for label, run in late_runs.items()
         }
         ours, late_leads = _leads(project, late_judged, late_runs, rivals, weights)
-        lack = _lacking(late_judged, ours, late_leads) and lack
+        if not _lacking(late_judged, ours, late_leads):
+            # Searchers now get the model in use, so that is what new queries must not lose to.
+            lack, losing = None, [rival for rival in losing if rival != CONTROL or len(rivals) == 1]
     result = Evaluation(
         name,
         project.scorer.name,
@@ -110,7 +113,7 @@ def evaluate(
         trained_on,
         score_runs(judged, runs),
         traffic,
-        next((rival for rival, gap in leads.items() if loses(gap)), None),
+        next(iter(losing), None),
         lack,
         digest(list(judged.items()), runs[CONTROL]),
         promoted,

@@ -57,15 +57,12 @@ class Dataset:
         labelled = pc.not_equal(table["source"], "deep").to_numpy()
         relevance, confidence = (table[name].to_numpy() for name in ("relevance", "confidence"))
         weights = np.add.reduceat(confidence, starts) / np.add.reduceat(labelled, starts, dtype=int).clip(1)
-        shown_at = table["rank"].fill_null(0) if "rank" in table.column_names else np.zeros(len(table))
-        rank = np.rint(shown_at).astype(np.int64)
-        usual = np.bincount(rank, relevance) / np.bincount(rank, confidence).clip(1e-9)
         return cls(
             features,
             matrix_of(table, features),
             relevance,
             confidence,
-            relevance - BIAS * confidence * usual[rank] * (rank > 0),
+            relevance - BIAS * confidence * usual_at_rank(table),
             np.diff(starts, append=len(table)),
             weights**2,
             _folds(table, codes[0], settings)[codes[0, starts]],
@@ -112,6 +109,16 @@ class Dataset:
 
     def _dcg(self, gains: Floats) -> Floats:
         return np.bincount(self._search, gains * self._discount, len(self.sizes)).astype(np.float64)
+
+
+def usual_at_rank(table: pa.Table) -> Floats:
+    """For each row: the mean relevance, for a confidence of 1, of the rows at its rank. 0 without a rank."""
+    rank = np.rint(table["rank"].fill_null(0) if "rank" in table.column_names else np.zeros(len(table)))
+    relevance, confidence = (
+        np.bincount(rank.astype(int), table[name]) for name in ("relevance", "confidence")
+    )
+    usual: Floats = (relevance / confidence.clip(1e-9))[rank.astype(int)] * (rank > 0)
+    return usual
 
 
 def _folds(table: pa.Table, query: NDArray[np.int32], settings: TrainingSettings) -> NDArray[np.int64]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from esltr.core.files import digest
 from esltr.core.wording import plural
-from esltr.training.dataset import Floats
+from esltr.training.dataset import BIAS, Floats, usual_at_rank
 from esltr.training.metrics import CUTOFF, Difference, Judged
 
 DEPTH = 100
@@ -21,6 +21,8 @@ FEWEST_QUERIES = 20
 """With fewer, even the width of an interval is a guess."""
 COMMON, ENOUGH_QUERIES = 10, 100
 """The searches from which a query is common, and how many queries can do without the rare ones."""
+FAINT = 0.1
+"""A confidence below which a label tells next to nothing."""
 CLEAR_LOSS = 0.01
 """In nDCG: too much to risk, even where there are too few queries to be sure of it."""
 LEAST_LEAD = 0.002
@@ -64,9 +66,10 @@ def judged_by_grades(judgments: pa.Table) -> dict[Search, Judged]:
 def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     """Labels as judgments that do not favour the ranker which made the log, the most searched query first.
 
-    As they are, any change would seem a loss, for two reasons. A label is low where its document was seldom
-    examined: so here the log's mean relevance stands in for the evidence that it lacks. And only the old
-    ranker's documents have labels: so the others are passed over.
+    As they are, any change would seem a loss, for three reasons. A label is low where its document was seldom
+    examined: so it is divided by its confidence, and the log's mean stands in only below FAINT. It is low at
+    low ranks: so the share BIAS of that trend is taken out. And only the old ranker's documents have labels:
+    so the others are passed over.
 
     Thin labels lean to the old order all the same, so rare queries serve only where too few are common.
 
@@ -74,7 +77,9 @@ def judged_by_labels(examples: pa.Table) -> dict[Search, Judged]:
     """
     examples = examples.sort_by([("searches", "descending")])
     relevance, confidence = (examples[name].to_numpy() for name in ("relevance", "confidence"))
-    fair = relevance + (1 - confidence) * relevance.sum() / (confidence.sum() or 1)
+    mean, usual = relevance.sum() / (confidence.sum() or 1), usual_at_rank(examples)
+    trend = np.divide(usual, mean, out=np.ones(len(usual)), where=usual > 0)
+    fair = (relevance / trend**BIAS + (FAINT - confidence).clip(0) * mean) / confidence.clip(FAINT)
     judged, from_clicks = dict[Search, Judged](), "clicks" in examples["source"].unique().to_pylist()
     rare = _by_search(
         examples.filter((pc.field("searches") < COMMON) & (pc.field("source") == "clicks")), "searches"
