@@ -3,6 +3,7 @@
 import json
 from random import Random
 
+import pyarrow as pa
 import pytest
 
 import esltr
@@ -42,19 +43,16 @@ def test_held_out_clicks_tell_a_better_ranker_from_a_worse(tmp_path, searcher):
     assert [loses(lead(judged, [run], [old])) for run in (worse, better, old)] == [True, False, False]
 
 
-def test_a_ranker_that_is_no_longer_shown_gets_no_benefit_of_the_doubt(tmp_path):
-    """Its poor results were seldom examined, and those of the better ranker, which took over, often."""
-    chance = Random(0)
-    truth = {f"q{number}": dict.fromkeys(chance.sample(DOCS, 3), 1.0) for number in range(600)}
-    old, better, lines = ranked(truth, 0.5, 1), ranked(truth, 0.42, 2), []
-    for ranker, searches in (old, 3000), (better, 24_000):
-        made = Traffic.drawn(truth, searches, "position", 0).search_log({q: ranker[q][:10] for q in truth})
-        lines += [json.dumps({key: search[key] for key in ("query", "hits", "clicks")}) for search in made]
-    (tmp_path / "log.jsonl").write_text("\n".join(lines))
-    labels = read_table(esltr.label(tmp_path / "log.jsonl", tmp_path / "labels.parquet").output, "label")
-    judged = judged_by_labels(from_clicks(labels, TrainingSettings()))
-    old, better = ([ranker[query] for query, _ in judged] for ranker in (old, better))
-    assert lead(judged, [better], [old]).low > 0
+def test_a_result_that_is_no_longer_shown_gets_no_benefit_of_the_doubt():
+    """A label is its rate times its confidence. The rare ones are from a ranker that was replaced."""
+    rates = {"good": (0.6, 0.9), "poor": (0.05, 0.9), "good, rare": (0.6, 0.2), "poor, rare": (0.05, 0.2)}
+    shared = {"query": "q", "params": "{}", "searches": 50, "rank": 3.0}
+    rows = [
+        shared | {"doc": doc, "relevance": rate * sure, "confidence": sure}
+        for doc, (rate, sure) in rates.items()
+    ]
+    (judged,) = judged_by_labels(from_clicks(pa.Table.from_pylist(rows), TrainingSettings())).values()
+    assert judged.gains == pytest.approx({"good": 0.55, "poor": 0, "good, rare": 0.55, "poor, rare": 0})
 
 
 def evidence(queries=60, better=60, new=0, page=10, promoted=None):
