@@ -154,7 +154,7 @@ def _rows(dataset: Dataset, spec: ModelSpec, threads: int) -> xgboost.DMatrix:
     if spec.params["objective"] == RANKING:
         targets = np.rint(LEVELS * dataset.relevance / (dataset.relevance.max() or 1))
         # nDCG would make as much of a search in which nothing was clicked as of any other.
-        weights, groups = dataset.weights * np.sqrt(dataset.ideal), dataset.sizes
+        weights, groups = dataset.weights * dataset.ideal, dataset.sizes
     else:
         # A label is its rate times its confidence. A deep sample is as sure as its search's labels are.
         usual = np.repeat(np.sqrt(dataset.weights), dataset.sizes)

@@ -9,25 +9,21 @@ from esltr.training.fit import FOR_REGRESSION, ModelSpec, Trainer, Validation
 
 IDLE_SHARES = (0.005, 0.0)
 """The share of all gain that the dropped features may have had between them, boldest first."""
-FIRM, MANY_SEARCHES = 0.5, 250
-"""A search's labels are firm if their mean confidence is at least this."""
 KEPT_A_STEP = 0.7
 TOLERANCE = 0.001
 """The loss in cross-validated merit that is taken for nothing."""
 
 
 def objective(trainer: Trainer, spec: ModelSpec) -> Validation:
-    """The objective that suits so much evidence, unless the other clearly does better.
+    """LambdaMART, unless the labels are from clicks and a regression clearly does better.
 
-    LambdaMART needs many searches with firm labels. From thin ones it learns much of the old order, and what
-    bias is left in the merit hides that. Judgments have no such bias, and always get LambdaMART.
+    Labels may take some of a good ranker's merit for bias. LambdaMART keeps more of the old order than a
+    regression does, which makes it the safe one.
     """
-    dataset = trainer.data.load()
-    if (dataset.credit == dataset.relevance).all():
-        return trainer.validate([spec])[0]
-    both = trainer.validate([spec, replace(spec, params=spec.params | FOR_REGRESSION)])
-    usual, other = both if (dataset.weights >= FIRM**2).sum() >= MANY_SEARCHES else both[::-1]
-    return other if other.beats(usual) else usual
+    dataset, other = trainer.data.load(), replace(spec, params=spec.params | FOR_REGRESSION)
+    from_clicks = (dataset.credit != dataset.relevance).any()
+    ranking, *others = trainer.validate([spec, other] if from_clicks else [spec])
+    return next((each for each in others if each.beats(ranking)), ranking)
 
 
 def useful_features(trainer: Trainer, start: Validation) -> Validation:

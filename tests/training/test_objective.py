@@ -47,3 +47,17 @@ def test_judged_documents_that_the_site_does_not_find_teach_nothing(tmp_path):
     trained = train(trainer, FeatureSet((Feature("bm25", {}),)), None)
     assert trained.params["objective"] == RANKING
     assert (np.diff(trained.model.score(np.float32([[1], [3], [6]]))) > 0).all()
+
+
+def test_a_good_old_ranker_is_not_unlearnt_where_labels_have_taken_its_merit_for_bias(tmp_path):
+    """Only the clicks' confidence and the order of results without any still tell of the old ranker."""
+    random = np.random.default_rng(0)
+    rating, confidence = random.random(len(RANK)), 0.2 / RANK**0.7
+    clicked = random.random(len(RANK)) < 0.25 * (0.7 + 0.6 * rating) / RANK**0.7
+    labels = table(0.1 * clicked + 0.01 / RANK, "clicks", bm25=-RANK, rating=rating)
+    labels = labels.set_column(labels.column_names.index("confidence"), "confidence", pa.array(confidence))
+    write_table(file := tmp_path / "features", labels)
+    features = FeatureSet((Feature("bm25", {}), Feature("rating", {})))
+    model = train(Trainer(TrainingData(file, 0, SETTINGS)), features, None).model
+    first_and_poor, last_and_good = model.score(np.float32([[-1, 0.1], [-10, 0.9]]))
+    assert first_and_poor > last_and_good
