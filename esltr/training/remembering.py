@@ -26,8 +26,9 @@ MOST_DOCS = 20
 """For each query, since each is a clause of its searches. Those with the most evidence are kept."""
 STEADY = 10
 """In the fit of the prior, a pair with many examinations weighs about as much as one with this many."""
-FLATTEST = 0.1
-"""The least slope b, for each standard deviation of the scores."""
+FLATTEST = 0.4
+"""The least slope b, for each standard deviation of the scores. Labels that are corrected too far for position
+hide what the trees know, and a few chance clicks would then overrule them."""
 FIRMEST = 5
 """The greatest shape k. Trees fit their own training pairs too well, most of all in a small log."""
 
