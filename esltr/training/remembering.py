@@ -27,8 +27,8 @@ MOST_DOCS = 20
 STEADY = 10
 """In the fit of the prior, a pair with many examinations weighs about as much as one with this many."""
 FLATTEST = 0.4
-"""The least slope b, for each standard deviation of the scores. Labels that are corrected too far for position
-hide what the trees know, and a few chance clicks would then overrule them."""
+"""The least slope b, for each standard deviation of the scores. Labels that are corrected too far for
+position hide what the trees know, and a few chance clicks would then overrule them."""
 FIRMEST = 5
 """The greatest shape k. Trees fit their own training pairs too well, most of all in a small log."""
 
