@@ -69,7 +69,7 @@ def _show_details(result: commands.model.ModelDetails) -> None:
     if result.remembered:
         say(
             f"The clause gives the trees alone. The model's click memory, of {result.remembered:,} queries, "
-            "comes only through the gateway or the Python searcher, after `esltr ship`."
+            "reaches your site through the gateway or the Python searcher: see `esltr ship`."
         )
 
 

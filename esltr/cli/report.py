@@ -61,7 +61,7 @@ def show_report(result: ReportResult) -> None:
         f"{plural(result.searches, 'search')} in {plural(result.sessions, 'session')}"
         + (f", without {plural(robots, 'robot session')}" if robots else "")
         + (f". {sum(checked)} of {len(checked)} health checks passed." if checked else ".")
-        + f" This log does not allow {len(result.health) - len(checked)} more."
+        + f" The log lacks the data for {len(result.health) - len(checked)} more."
         * (0 < len(checked) < len(result.health))
     )
     for note in result.notes:

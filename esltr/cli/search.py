@@ -40,14 +40,18 @@ def _show_page(result: commands.search.SearchResult, found: commands.search.Foun
         )
     for each in found.explanations or ():
         say()
-        place = f"{found.hits.index(each.doc) + 1}." if each.doc in found.hits else "Not on this page:"
+        own = found.hits.index(each.doc) + 1 if each.doc in found.hits else (found.ranks or {}).get(each.doc)
+        place = f"{own}." if own else "The site's search does not bring this into the model's window:"
         say(f"{place} {named(each.doc)}", bold=True)
         shares = sorted(each.contributions.items(), key=lambda share: -abs(share[1]))
         rows_: list[tuple[str, float | None, str]] = [
             (name, each.values[name], f"{share:+.3f}") for name, share in shares
         ]
         rows_ += [("(clicks for this query)", None, f"{each.memory:+.3f}")] * bool(each.memory)
-        table(["Feature", "Value", "Contribution"], [*rows_, ("(every document)", None, f"{each.base:+.3f}")])
+        table(
+            ["Feature", "Value", "Contribution"],
+            [*rows_, ("(the base score of all documents)", None, f"{each.base:+.3f}")],
+        )
 
 
 def _show_search(result: commands.search.SearchResult) -> None:

@@ -26,7 +26,7 @@ class DeployResult:
 
 
 def deploy(project: Context, model: str | None = None, promote: bool = True) -> DeployResult:
-    if model and Path(model).is_file():
+    if model and (Path(model).is_file() or model.endswith(".zip")):
         model = model_import(project, model).model
     loaded = project.models.load(model or project.models.candidate())
     checked = verified(project, loaded)

@@ -23,6 +23,8 @@ class Found:
     """The other ranker's hits, if two were asked for."""
     explanations: list[Explanation] | None = None
     """For each hit within the model's window, or for the documents that were named, if asked for."""
+    ranks: dict[str, int] | None = None
+    """Of the documents that were named, those within the window."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ def _found(
                     f"the index has no document whose {project.config.id_field or '_id'} is '{doc}'"
                 )
             found = replace(found, explanations=explained)
+        if docs:
+            window = rank(ranker, [params], ranker.window, project.site, project.searches)[0] or ()
+            found = replace(
+                found, ranks={hit["_id"]: n for n, hit in enumerate(window, 1) if hit["_id"] in docs}
+            )
         results.append(found)
     return results
 

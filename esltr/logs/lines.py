@@ -101,19 +101,20 @@ def check_json_lines(path: Path, lists: Collection[str] = ()) -> None:
 
     A reader may have skipped a torn line, so any other fault comes before it.
     """
-    torn = None
+    torn, count = None, 0
     for number, line in enumerate(lines_of(path), 1):
         if (record := object_in(line) if line.strip() else {}) is None:
             start = line.strip()[:60].encode(errors="replace").decode()
-            broken = InputError(f"this line is not one whole JSON object: {start}", path, number)
+            broken = f"this line is not one whole JSON object: {start}", number
             if not is_torn(line):
-                raise broken
-            torn, record = torn or broken, {}
+                raise InputError(broken[0], path, number)
+            torn, count, record = torn or broken, count + 1, {}
         for key in lists:
             if not isinstance(record.get(key), list | None):
                 raise InputError(f"`{key}` should be a list, in square brackets", path, number)
     if torn:
-        raise torn
+        others = f". Nor are {count - 1:,} more lines: mend what writes them" * (count > 2)
+        raise InputError(torn[0] + others, path, torn[1])
 
 
 def check_rows(path: Path, separator: str, skip: int, width: int) -> None:

@@ -37,6 +37,7 @@ def remembering(scored, folder, **config):
 def test_the_memory_moves_its_query_alone_in_every_way_of_searching(scored, by_stars, tmp_path):
     project = remembering(scored, tmp_path, experiment=ALONE)
     result = project.search("lamp", docs=["005", "003"])
+    assert set(result.results[0].ranks) <= {"005", "003"} and result.results[0].ranks
     (found,) = result.results
     expected = ["001", "002", *(doc for doc in by_stars if doc not in RECALLED.docs)][:10]
     assert found.hits == expected

@@ -30,7 +30,7 @@ REFUSED = {
     "old-mac.jsonl": (LINE.replace("\n", "\r") * 2, "lines end in a carriage return"),
     "unescaped.jsonl": (
         LINE * 300 + LINE.replace('"a"', '"a "b""') * 9,
-        r"unescaped.jsonl:301: .*not one whole JSON object",
+        r"unescaped.jsonl:301: .*not one whole JSON object.*8 more lines",
     ),
     "latin.jsonl": (
         (LINE * 300 + LINE.replace('"a"', '"é"')).encode("latin-1"),
