@@ -59,15 +59,16 @@ class LocalRanker(Ranker):
         self.model.booster.num_features()
 
     def queries(self, search: Search) -> list[object]:
-        """The features, and then the memory's two numbers if it knows the query."""
+        """The features, and then each hit's place in the memory, if that knows the query."""
         recalled = self.model.recall(search.params)
-        memory = [{"function_score": each} for each in recalled.functions(search.layout)] if recalled else []
-        return [*(feature.query.render(search.params) for feature in self.model.features), *memory]
+        places = [recalled.places(search.layout)] if recalled else []
+        return [*(feature.query.render(search.params) for feature in self.model.features), *places]
 
-    def score(self, values: Matrix) -> Matrix:
-        features, memory = np.hsplit(values, [len(self.model.features)])
-        scores = self.model.score(np.ascontiguousarray(features))
-        return scores * memory[:, 0] + memory[:, 1] if memory.size else scores
+    def score(self, values: Matrix, search: Search) -> Matrix:
+        width = len(self.model.features)
+        scores = self.model.score(np.ascontiguousarray(values[:, :width]))
+        recalled = self.model.recall(search.params) if values.shape[1] > width else None
+        return recalled.at_places(scores, values[:, width].astype(int)) if recalled else scores
 
 
 def _refuse_plugin_features(features: FeatureSet) -> None:

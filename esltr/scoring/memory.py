@@ -45,12 +45,21 @@ class Recalled:
         first = {"score_mode": "first"}
         return {"functions": keep, **first}, {"functions": [*add, {"weight": self.lift}], **first}
 
-    def applied(self, scores: Scores, docs: Sequence[str]) -> Scores:
-        """The scores of these documents, given the trees'."""
-        own = dict(zip(self.docs, zip(self.keep, self.add, strict=True), strict=True))
-        keep, add = np.array([own.get(doc, (1, self.lift)) for doc in docs], np.float32).reshape(-1, 2).T
+    def places(self, layout: Layout) -> Json:
+        """A query that scores a document its place in `docs`, counted from 2, and any other document 1."""
+        places = [{"filter": layout.among([doc]), "weight": place} for place, doc in enumerate(self.docs, 2)]
+        return {"function_score": {"functions": places, "score_mode": "first"}}
+
+    def at_places(self, scores: Scores, places: Sequence[int] | NDArray[np.int64]) -> Scores:
+        """The scores of the documents at these `places`, given the trees'."""
+        keep, add = np.array([[1, 1, *self.keep], [self.lift, self.lift, *self.add]], np.float32)[:, places]
         moved: Scores = scores * keep + add
         return moved
+
+    def applied(self, scores: Scores, docs: Sequence[str]) -> Scores:
+        """The scores of these documents, given the trees'."""
+        places = {doc: place for place, doc in enumerate(self.docs, 2)}
+        return self.at_places(scores, [places.get(doc, 1) for doc in docs])
 
 
 @dataclass(frozen=True)

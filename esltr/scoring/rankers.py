@@ -33,7 +33,7 @@ class Ranker:
     def queries(self, search: Search) -> list[object]:
         return []
 
-    def score(self, values: Matrix) -> Matrix:
+    def score(self, values: Matrix, search: Search) -> Matrix:
         """A score for each row of values, which has a column for each of the queries."""
         return values[:, 0]
 

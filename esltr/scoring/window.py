@@ -43,7 +43,9 @@ def rank_window(
     size = min(max(depth, reach), search.deepest)
     reply, values, took = yield from _window(search, queries, size, reach, with_ids)
     began, hits = time.perf_counter(), hits_of(reply)
-    scores = {shared: each.score(values[:, own]) for shared, (each, own) in columns.items() if len(values)}
+    scores = {
+        shared: each.score(values[:, own], search) for shared, (each, own) in columns.items() if len(values)
+    }
     usual = np.array([hit["sort"][search.tiers] if "sort" in hit else hit["_score"] for hit in hits], float)
     kinds = np.full(len(hits), _FREE)
     for column, rule in reversed(list(enumerate(rules))):
