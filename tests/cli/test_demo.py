@@ -16,7 +16,7 @@ def test_the_demo_goes_from_nothing_to_a_verdict(elasticsearch, tmp_path, monkey
     monkeypatch.setenv("ESLTR_SECRET", "the same sessions in the same groups")
     (tmp_path / "esltr-demo").mkdir()
     (tmp_path / "esltr-demo" / "mine.txt").write_text("kept")
-    sizes = "--searches", "2000", "--live-searches", "2000"
+    sizes = "--searches", "2000", "--live-searches", "4000"
     command = [sys.executable, "-m", "esltr", "demo", "--cluster", elasticsearch, *sizes, "--json"]
     result = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout)
     assert result["project"] == "esltr-demo-2"
