@@ -26,6 +26,8 @@ def run() -> None:
     # Most objects are the libraries' and live to the end, so to search them for cycles is wasted.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it keeps the memory of smaller arrays for the next ones.
+    bytes(30_000_000)
     # A command that is told to stop ends as on Ctrl-C, so that it deletes its scratch files.
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(ending) is signal.SIG_DFL:

@@ -49,15 +49,17 @@ def places_of(lengths: Ints) -> Ints:
     return np.arange(lengths.sum()) - np.repeat(starts_of(lengths), lengths)
 
 
-def sums(group: Ints, values: Floats | Flags, groups: int = 0) -> Floats:
-    totals = np.zeros(max(groups, int(group.max(initial=-1)) + 1))
+def sums(group: Ints, values: Floats | Flags, groups: int | None = None) -> Floats:
+    totals = np.zeros(int(group.max(initial=-1)) + 1 if groups is None else groups)
     np.add.at(totals, group, values.astype(np.float64, copy=False))
     return totals
 
 
 def paired(first: Ints, second: Ints) -> Ints:
     """One number for each pair of numbers below 2**31. They sort as the pairs do."""
-    return first << 32 | second
+    pairs = first << 32
+    pairs |= second
+    return pairs
 
 
 def unpaired(pairs: pa.Array | Ints) -> tuple[Ints, Ints]:

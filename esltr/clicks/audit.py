@@ -59,8 +59,8 @@ class _Tally:
             trainable_queries=int((clicked & (searches >= self.min_searches)).sum()),
         )
         self.repeating = {n: had + int((searches >= n).sum()) for n, had in self.repeating.items()}
-        self.views += sums(pages.rank, pages.shown, RANKS)[:RANKS]
-        self.clicks += sums(pages.rank, pages.shown * pages.clicked, RANKS)[:RANKS]
+        clicks, views = pages.by_rank(RANKS)
+        self.clicks, self.views = self.clicks + clicks, self.views + views
         for group in patterns.groups.take(np.argsort(-searches, kind="stable")[:USUAL]).to_pylist():
             self.searches[group["query"], group["params"]] = group["searches"]
         doc, ids = encoded(patterns.docs)

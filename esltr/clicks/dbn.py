@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from esltr.clicks.arrays import Floats, owners_of, starts_of, sums
+from esltr.clicks.arrays import Floats, places_of, starts_of, sums
 from esltr.clicks.patterns import Pages
 
 TEXTBOOK_PERSEVERANCE, TEXTBOOK_STEPS = 0.9, 40
 MAX_STEPS = 1000
+STEPS_A_LEAP, SLOWEST_RATE = 3, 0.8
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ class Inference:
 
     def __init__(self, pages: Pages):
         self.pages = pages
-        clicks = np.flatnonzero(pages.clicked)
         head = np.zeros(len(pages.length), np.int64)
-        np.maximum.at(head, owners_of(pages.length)[clicks], pages.rank[clicks] + 1)
-        self._surely_examined = pages.by_pair(pages.shown * (pages.rank < np.repeat(head, pages.length)))
+        np.maximum.at(head, pages.page_of(pages.clicked_results), pages.rank[pages.clicked_results] + 1)
+        above = np.repeat(starts_of(pages.length), head) + places_of(head)
+        self._surely_examined = sums(pages.pair[above], np.repeat(pages.weight, head), pages.pairs)
         order = np.argsort((head - pages.length).astype(np.int16), kind="stable")
         tail, start = (pages.length - head)[order], (starts_of(pages.length) + head)[order]
         self._weight = pages.weight[order]
@@ -125,17 +126,25 @@ def fit(pages: Pages, attraction: Beta, satisfaction: Beta, gamma: float, tolera
     difference. That has the paper's fixed point, and reaches it in fewer steps.
     """
     inference = Inference(pages)
-    a, s = attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)
-    steps, moved = 0, np.inf
-    while moved > tolerance and steps < MAX_STEPS:
-        expected, before = inference.expect(a, s, gamma), (a, s)
+    now = np.array([attraction.updated(pages.clicks, pages.views), np.full(pages.pairs, satisfaction.mean)])
+    move = np.zeros_like(now)
+    for step in range(1, MAX_STEPS + 1):
+        expected, before, earlier_move = inference.expect(now[0], now[1], gamma), now, move
         a = attraction.updated(pages.clicks, expected.examinations)
         s = satisfaction.updated(expected.stops, expected.stops + expected.returns)
-        steps, moved = (
-            steps + 1,
-            max(np.abs(a - before[0]).max(initial=0), np.abs(s - before[1]).max(initial=0)),
-        )
-    return Fit(a, s, expected.examinations, expected.stops, expected.returns, steps)
+        move = (now := np.array([a, s])) - before
+        if np.abs(move).max(initial=0) <= tolerance:
+            break
+        if step % STEPS_A_LEAP == 0:
+            now = _leapt(now, move, earlier_move)
+    return Fit(a, s, expected.examinations, expected.stops, expected.returns, step)
+
+
+def _leapt(chances: Floats, move: Floats, earlier_move: Floats) -> Floats:
+    """Where each chance would end if its moves went on shrinking at the same rate (Aitken's method)."""
+    rate = (move * earlier_move / (earlier_move**2 + 1e-300)).clip(0, SLOWEST_RATE)
+    leapt: Floats = (chances + move * rate / (1 - rate)).clip(chances / 2, (1 + chances) / 2)
+    return leapt
 
 
 def fit_textbook(pages: Pages, steps: int = TEXTBOOK_STEPS) -> Fit:

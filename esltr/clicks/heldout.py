@@ -33,10 +33,7 @@ def held_out(pages: Pages, fit: Callable[[Pages], Fit], gamma: float, seed: int)
     seen, unseen = pages.weighted(pages.weight - drawn), pages.weighted(drawn)
     if not len(unseen.pair):
         return None
-    ranks = int(pages.length.max())
-    rates = FLAT.updated(
-        sums(seen.rank, seen.shown * seen.clicked, ranks), sums(seen.rank, seen.shown, ranks)
-    )
+    rates = FLAT.updated(*seen.by_rank(int(pages.length.max())))
     by_dbn = _score(unseen, *click_chances(unseen, fit(seen), gamma))
     return HeldOut(int(drawn.sum()), by_dbn, _score(unseen, rates[unseen.rank], rates[unseen.rank]))
 

@@ -1,11 +1,10 @@
 """From a search log to labels: learn from a sample of the queries, then fit each shard by itself."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -64,12 +63,22 @@ class Method:
     """The relevance that earns the top grade."""
 
     def relevance(self, pages: Pages) -> Floats:
-        return self.model.relevance(pages, self.fit(pages))
+        return self.model.judged(pages, self.fit(pages))[0]
 
     def fit(self, pages: Pages) -> dbn.Fit:
         if self.rules.textbook:
             return dbn.fit_textbook(pages)
         return self.model.fit(pages, self.rules.settings.tolerance)
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    """What a worker makes of a shard."""
+
+    labels: list[pa.RecordBatch]
+    ledger: Ledger
+    counts: dict[str, int]
+    steps: int
 
 
 def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None = None) -> LabelResult:
@@ -80,22 +89,25 @@ def label_log(log: SearchLog, rules: Rules, output: Path, scheduler: str | None 
         raise no_searches(log)
     with task("Learning the priors"):
         method, scores = learnt(spool.sample(), rules)
-    shards, totals, steps = spool.shards(), Counter[str](), 0
-    with task("Fitting the click model", len(shards)) as advance:
-        for ledger, counts, most in map_tasks(partial(_label_shard, method), shards, scheduler, THREADS):
-            log.enter(ledger)
-            totals.update(counts)
-            steps = max(steps, most)
+    shards, totals, steps = spool.shards(), Counter[str](), list[int]()
+
+    def labels(advance: Callable[[int], None]) -> Iterator[pa.RecordBatch]:
+        for done in map_tasks(partial(_label_shard, method), shards, scheduler, THREADS):
+            log.enter(done.ledger)
+            totals.update(done.counts)
+            steps.append(done.steps)
+            yield from done.labels
             advance(1)
-    if not totals["clicks_used"]:
-        raise nothing_left(log)
-    if steps == dbn.MAX_STEPS:
-        note(f"Some labels still moved by more than labels.tolerance after {steps} steps of EM")
-    with task("Writing the labels"):
-        write(output, _labels_of(shards))
+        if not totals["clicks_used"]:
+            raise nothing_left(log)
+
+    with task("Fitting the click model", len(shards)) as advance:
+        write(output, labels(advance))
+    if max(steps) == dbn.MAX_STEPS:
+        note(f"Some labels still moved by more than labels.tolerance after {max(steps)} steps of EM")
     return LabelResult(
         output, spool.searches, **totals, removed=log.ledger, textbook=rules.textbook, model=method.model,
-        steps=steps, held_out=scores, rebuilt=log.rebuilt,
+        steps=max(steps), held_out=scores, rebuilt=log.rebuilt,
         late=(spool.late[0] / 1e6, spool.late[1] / 1e6),
     )  # fmt: skip
 
@@ -125,35 +137,27 @@ def learnt(sample: Shard, rules: Rules) -> tuple[Method, HeldOut | None]:
     return method, held_out(pages, method.fit, method.model.perseverance, rules.settings.seed)
 
 
-def _label_shard(method: Method, shard: Shard) -> tuple[Ledger, dict[str, int], int]:
-    """Leave the shard's labels beside it. To do so twice does no harm."""
-    ledger, steps = Ledger(), 0
-    patterns = read_patterns(shard, method.rules, ledger)
-    first = clicks = 0
-    draft = shard.folder / f"{uuid4()}.draft"
-    with pa.ipc.new_stream(draft, LABELS) as written:
-        for pages in patterns.blocks():
-            fit = method.fit(pages)
-            written.write_batch(_labels(patterns, first, pages, fit, method))
-            first, clicks, steps = (
-                first + pages.pairs,
-                clicks + int(pages.clicks.sum()),
-                max(steps, fit.steps),
-            )
-    draft.replace(_file_of(shard))
+def _label_shard(method: Method, shard: Shard) -> _Labelled:
+    patterns = read_patterns(shard, method.rules, ledger := Ledger())
+    labels, first, steps = [], 0, 0
+    for pages in patterns.blocks():
+        fit = method.fit(pages)
+        labels.append(_labels(patterns, first, pages, fit, method))
+        first, steps = first + pages.pairs, max(steps, fit.steps)
     counts = {
         "searches_used": patterns.searches,
-        "clicks_used": clicks,
+        "clicks_used": int(patterns.pages.clicks.sum()),
         "conversions_used": int(patterns.pages.clicks_from(CONVERTED).sum()),
         "spellings": len(patterns.spellings),
         "queries": int(np.count_nonzero(np.bincount(patterns.pair_group))),
         "labels": int(first),
     }
-    return ledger, counts, steps
+    return _Labelled(labels, ledger, counts, steps)
 
 
 def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: Method) -> pa.RecordBatch:
-    group, relevance = patterns.pair_group[first : first + pages.pairs], method.model.relevance(pages, fit)
+    group = patterns.pair_group[first : first + pages.pairs]
+    relevance, examinations = method.model.judged(pages, fit)
     columns = {
         "doc": patterns.docs[first : first + pages.pairs],
         "relevance": relevance,
@@ -161,22 +165,13 @@ def _labels(patterns: Patterns, first: int, pages: Pages, fit: dbn.Fit, method: 
         "views": pages.views.astype(np.int64),
         "clicks": pages.clicks.astype(np.int64),
         "rank": 1 + pages.by_pair(pages.shown * pages.rank) / pages.views,
-        "examinations": (examinations := method.model.examinations(pages, fit)),
+        "examinations": examinations,
         "confidence": method.model.confidence(examinations),
         **{name: counts[first : first + pages.pairs] for name, counts in patterns.aged_counts.items()},
     }
-    order = np.lexsort((-relevance, group))  # pairs are in the order of their groups already
+    # Complex numbers sort by one part and then the other, in a sixth of the time of np.lexsort.
+    order = np.argsort(group - relevance * 1j, kind="stable")
     pairs, groups = pa.record_batch(columns).take(order), patterns.groups.take(group)
     return pa.record_batch(
         [(pairs if name in columns else groups)[name] for name in LABELS.names], schema=LABELS
     )
-
-
-def _labels_of(shards: list[Shard]) -> Iterator[pa.RecordBatch]:
-    for shard in shards:
-        with pa.OSFile(str(_file_of(shard))) as file:
-            yield from pa.ipc.open_stream(file)
-
-
-def _file_of(shard: Shard) -> Path:
-    return shard.folder / f"labels-{shard.name}.arrow"

@@ -58,6 +58,10 @@ class Pages:
         return self.level >= KEPT
 
     @cached_property
+    def clicked_results(self) -> Ints:
+        return np.flatnonzero(self.clicked)
+
+    @cached_property
     def views(self) -> Floats:
         return self.by_pair(self.shown)
 
@@ -67,11 +71,21 @@ class Pages:
 
     def clicks_from(self, level: int) -> Floats:
         """For each pair: its clicks of this level or a higher one."""
-        results = np.flatnonzero(self.level >= level)
+        results = self.clicked_results[self.level[self.clicked_results] >= level]
         return sums(self.pair[results], self.shown[results], self.pairs)
+
+    def page_of(self, results: Ints) -> Ints:
+        return np.searchsorted(np.cumsum(self.length), results, side="right")
 
     def by_pair(self, values: Floats) -> Floats:
         return sums(self.pair, values, self.pairs)
+
+    def by_rank(self, ranks: int) -> tuple[Floats, Floats]:
+        """The clicks and the views at each of the first ranks."""
+        clicks, views = (
+            np.bincount(self.rank, each, ranks) for each in (self.shown * self.clicked, self.shown)
+        )
+        return clicks[:ranks], views[:ranks]
 
     def weighted(self, weight: Floats) -> Pages:
         """The same pairs, with other weights. Pages left without one are gone."""
@@ -103,7 +117,7 @@ class Patterns:
     def aged_counts(self) -> dict[str, Floats]:
         """For each pair: `faded_views`, `faded_clicks`, `late_views` and `late_clicks`."""
         pages, counts = self.pages, {}
-        clicked = np.flatnonzero(pages.clicked)
+        clicked = pages.clicked_results
         for name, weight in self.aged.items():
             shown = np.repeat(weight, pages.length)
             counts[f"{name}_views"] = pages.by_pair(shown)
@@ -169,10 +183,8 @@ def _pages(
 ) -> tuple[Pages, Ints, pa.Array]:
     """The pages, and the group and document of each pair. A page starts at each search that `opens` one."""
     length = searches["length"].to_numpy()
-    page, (doc, docs) = (
-        np.repeat(np.cumsum(opens) - 1, length),
-        encoded(unpacked(searches["hits"])),
-    )
+    page = np.repeat(np.cumsum(opens) - 1, length)
+    doc, docs = encoded(unpacked(searches["hits"]))
     clicks, clicking = searches["clicks"].flatten().to_numpy(), owners_of(lengths_of(searches["clicks"]))
     level = np.zeros(len(doc), np.int8)
     level[starts_of(length)[clicking] + clicks // LEVELS] = clicks % LEVELS

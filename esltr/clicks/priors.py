@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from esltr.clicks import dbn
-from esltr.clicks.arrays import Floats, Ints, sums
+from esltr.clicks.arrays import Floats, Ints
 from esltr.clicks.cleaning import CONVERTED, PURCHASED
 from esltr.clicks.dbn import FLAT, Beta
 from esltr.clicks.patterns import Pages
@@ -47,21 +47,23 @@ class ClickModel:
         satisfaction = Beta(self.satisfaction, FLAT.strength)
         return dbn.fit(pages, attraction, satisfaction, self.perseverance, tolerance)
 
-    def relevance(self, pages: Pages, fit: dbn.Fit) -> Floats:
-        """Attractiveness times satisfaction.
+    def judged(self, pages: Pages, fit: dbn.Fit) -> tuple[Floats, Floats]:
+        """Each pair's relevance, and its examinations with an allowance for ranks that are skimmed.
 
-        The posterior mean of attractiveness would put a result that nobody saw above one that many saw and a
-        few chose. So the prior adds its examinations but no clicks, and only earned clicks count. That leaves
-        the poor results tied at 0, so click-through orders them, as one observation beside the prior's.
+        Relevance is attractiveness times satisfaction. The posterior mean of attractiveness would put a
+        result that nobody saw above one that many saw and a few chose. So the prior adds its examinations but
+        no clicks, and only earned clicks count. That leaves the poor results tied at 0, so click-through
+        orders them, as one observation beside the prior's.
         """
         if not self.trust:
-            return fit.attractiveness * fit.satisfaction
+            return fit.attractiveness * fit.satisfaction, fit.examinations
         strength, (usual_clicks, rank) = self.strength, _by_rank(pages, self.click_rates)
         earned = self.trust.earned(pages.clicks, fit.examinations, rank)
-        merit = earned / (fit.examinations * self.trust.attention(rank) + strength)
+        examinations = fit.examinations * self.trust.attention(rank)
+        merit = earned / (examinations + strength)
         click_through = (pages.clicks + strength * usual_clicks / pages.views) / (pages.views + strength)
         attractiveness = (strength * merit + click_through) / (strength + 1)
-        return np.minimum(attractiveness * self._satisfaction(pages, fit, rank), 1)
+        return np.minimum(attractiveness * self._satisfaction(pages, fit, rank), 1), examinations
 
     def _satisfaction(self, pages: Pages, fit: dbn.Fit, rank: Ints) -> Floats:
         """A satisfied searcher converts with some chance, so conversions scale what the clicks suggest."""
@@ -72,11 +74,6 @@ class ClickModel:
             if prior:
                 satisfaction = satisfaction * prior.updated(*counts) / prior.mean
         return satisfaction
-
-    def examinations(self, pages: Pages, fit: dbn.Fit) -> Floats:
-        """Those that `relevance` divides by, which allow for ranks that are skimmed."""
-        worth = self.trust.attention(_by_rank(pages, self.click_rates)[1]) if self.trust else 1
-        return fit.examinations * worth
 
     def confidence(self, examinations: Floats) -> Floats:
         """The share of the posterior's attractiveness that comes from the log and not from the prior."""
@@ -98,7 +95,7 @@ def learn(pages: Pages) -> ClickModel:
         a, s = attraction.updated(clicks, expected.examinations), satisfaction.updated(*outcomes)
         if np.allclose(before, (gamma, attraction.mean, satisfaction.mean), rtol=0, atol=TOLERANCE):
             break
-    rates = FLAT.updated(sums(pages.rank, pages.shown * pages.clicked, 1), sums(pages.rank, pages.shown, 1))
+    rates = FLAT.updated(*pages.by_rank(int(pages.length.max(initial=1))))
     click_rates = tuple(np.minimum.accumulate(rates).tolist())
     rank = _by_rank(pages, click_rates)[1]
     stopping = _stopping(*outcomes, rank)

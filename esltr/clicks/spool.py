@@ -33,7 +33,6 @@ _SPOOLED = ("query", "params", "hits", "length", "events", "session", "time", "s
 @dataclass(frozen=True)
 class Shard:
     folder: Path
-    name: str
     pieces: Sequence[tuple[int, int, int]]
     """Each is a file's number, a first row and a count of rows."""
     late: tuple[float, float]
@@ -89,7 +88,7 @@ class Spool:
             for file, bounds in enumerate(self.bounds)
             for first, end in spans
         ]
-        return Shard(self.folder, f"from-{spans[0][0]}", [piece for piece in pieces if piece[2]], self.late)
+        return Shard(self.folder, [piece for piece in pieces if piece[2]], self.late)
 
 
 def write_spool(log: SearchLog, language: str, max_session_searches: int | None) -> Spool:
@@ -98,7 +97,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
     shuffled = f"""(list_contains({literals(log.shuffle_groups)}, "group") AND fallback IS NULL) IS true"""
     select = f"""SELECT {SELECT_TRAITS}, line, coalesce(query, '') AS query, params, hits,
             [{{kind: {_KIND}, rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events] AS events,
-            list_bool_or([e.type = 'click' AND e.rank > 0 FOR e IN events]) IS true AS clicked,
+            list_contains([e.type = 'click' AND e.rank > 0 FOR e IN events], true) AS clicked,
             {shuffled} AS shuffled, hash(query, params, hits, shuffled) AS page
         FROM searches"""
     visits = stored(

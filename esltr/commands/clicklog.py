@@ -38,12 +38,19 @@ def logs_of(project: Context, given: File | Sequence[File] = ()) -> tuple[Sequen
 
 
 def open_clicks(
-    project: Context, logs: Sequence[File], root: Path, near: Path, rebuild: bool = False
+    project: Context,
+    logs: Sequence[File],
+    root: Path,
+    near: Path,
+    rebuild: bool = False,
+    trusted: bool = False,
 ) -> AbstractContextManager[SearchLog]:
     """With `rebuild`, a log that has only clicks gets its pages from the cluster."""
     config, cluster = project.config, project.cluster if indexed(logs) else None
     pages = partial(_pages, project) if rebuild else None
-    return open_log(logs, config.log_format, config.params, root, cluster, near, days_of(project), pages)
+    return open_log(
+        logs, config.log_format, config.params, root, cluster, near, days_of(project), pages, trusted
+    )
 
 
 def _pages(project: Context, searches: Sequence[tuple[str, str]], depth: int) -> list[list[str]]:

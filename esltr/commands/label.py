@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from esltr.clicks.cleaning import Rules
@@ -12,7 +13,7 @@ from esltr.core.errors import InputError
 from esltr.core.settings.labels import Days, LabelSettings, LogFormat
 from esltr.core.workspace import is_current, write_manifest
 from esltr.logs.export import writer_for
-from esltr.logs.read import check_not_logs, open_log
+from esltr.logs.read import check_not_logs, open_log, with_log
 
 
 def label(
@@ -26,8 +27,8 @@ def label(
     logs, root = logs_of(project, logs)
     path = Path(output or project.workspace.labels)
     inputs = label_inputs(project, logs, root) | ({"named": True} if named else {})
-    with open_clicks(project, logs, root, _folder_for(path, logs, root), rebuild=True) as log:
-        result = label_log(log, rules_of(project, textbook), path, scheduler)
+    opening = partial(open_clicks, project, logs, root, _folder_for(path, logs, root), rebuild=True)
+    result = with_log(opening, lambda log: label_log(log, rules_of(project, textbook), path, scheduler))
     if not output:
         write_manifest(path, inputs, label_settings(project, textbook), result)
     return result
@@ -52,8 +53,8 @@ def label_files(
         days = Days.of(since, until)
     except ValueError as error:
         raise InputError(str(error)) from None
-    with open_log(logs, format, near=_folder_for(Path(output), logs), days=days) as log:
-        return label_log(log, rules, Path(output), scheduler)
+    opening = partial(open_log, logs, format, near=_folder_for(Path(output), logs), days=days)
+    return with_log(opening, lambda log: label_log(log, rules, Path(output), scheduler))
 
 
 def labels_are_current(project: Context) -> bool:

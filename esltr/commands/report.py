@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from esltr.commands.clicklog import as_list, open_clicks
@@ -12,7 +13,7 @@ from esltr.core.settings.labels import LogFormat
 from esltr.core.settings.report import ReportSettings
 from esltr.core.workspace import read_manifest
 from esltr.logs.export import writer_for
-from esltr.logs.read import check_not_logs, open_log
+from esltr.logs.read import check_not_logs, open_log, with_log
 from esltr.logs.searchlog import SearchLog
 from esltr.logs.sources import LOG_NAME
 from esltr.reports.counting import Scope, count_log
@@ -20,7 +21,6 @@ from esltr.reports.details import all_queries
 from esltr.reports.page import write_report
 from esltr.reports.report import analyse
 from esltr.reports.results import ReportResult
-from esltr.stats.counts import Counted
 
 
 def report(
@@ -35,8 +35,8 @@ def report(
     page, config = Path(output or project.workspace.report), project.config.experiment
     scope = Scope(settings or project.config.report, config, experiment, None if logs else config.name)
     logs = as_list(logs) or gateway_logs(project)
-    with open_clicks(project, logs, Path(), _folder_for(page, queries, logs)) as log:
-        found = _analysed(log, count_log(log, scope), scope, page, queries)
+    opening = partial(open_clicks, project, logs, Path(), _folder_for(page, queries, logs))
+    found = with_log(opening, partial(_analysed, scope, page, queries))
     models = list(_tested_models(project, found))
     found = replace(found, models=models, labels=_label_ledger(project, [each["name"] for each in models]))
     write_report(found)
@@ -54,8 +54,8 @@ def report_files(
 ) -> ReportResult:
     """Judge the experiment in these logs, without a project. See `Project.report`."""
     logs, scope = as_list(logs), Scope(settings or ReportSettings(), None, experiment)
-    with open_log(logs, format, near=_folder_for(Path(output), queries, logs)) as log:
-        found = _analysed(log, count_log(log, scope), scope, Path(output), queries)
+    opening = partial(open_log, logs, format, near=_folder_for(Path(output), queries, logs))
+    found = with_log(opening, partial(_analysed, scope, Path(output), queries))
     write_report(found)
     return found
 
@@ -90,9 +90,8 @@ def _label_ledger(project: Context, models: Sequence[str]) -> Json | None:
     return {**kept, "after_models": any(project.models.made(name).timestamp() < made for name in models)}
 
 
-def _analysed(
-    log: SearchLog, counted: Counted, scope: Scope, page: Path, queries: File | None
-) -> ReportResult:
+def _analysed(scope: Scope, page: Path, queries: File | None, log: SearchLog) -> ReportResult:
+    counted = count_log(log, scope)
     found = analyse(log, counted, scope.settings, page)
     if queries:
         writer_for(Path(queries))(Path(queries), all_queries(log.db, counted.design))

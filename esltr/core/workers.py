@@ -1,6 +1,7 @@
 """One function over many tasks: in threads here, or on the workers of a Dask scheduler."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from esltr.core.errors import ClusterError, InputError
 from esltr.core.progress import note
 
 CONNECT_SECONDS = 10
+AHEAD = 3
+"""For each thread, how many results may wait in memory for the caller."""
 
 
 def map_tasks[Task, Result](
@@ -24,15 +27,16 @@ def map_tasks[Task, Result](
     another, so running it twice must do no harm.
     """
     if scheduler is None:
-        pool = ThreadPoolExecutor(threads or os.cpu_count())
+        pool = ThreadPoolExecutor(threads := threads or os.cpu_count() or 1)
         try:
-            yield from pool.map(function, tasks)
+            yield from pool.map(function, tasks, buffersize=AHEAD * threads)
         finally:
             pool.shutdown(cancel_futures=True)
         return
     with dask_client(scheduler) as client:
-        for future in client.map(function, tasks, pure=False):
-            yield future.result()
+        futures = deque(client.map(function, tasks, pure=False))
+        while futures:
+            yield futures.popleft().result()
 
 
 @contextmanager

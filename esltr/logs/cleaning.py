@@ -22,13 +22,15 @@ TRAITS = {
     "time": "time",
     "rehearsal": f"starts_with(source, '{REHEARSAL}') IS true",
     "query_key": "hash(query)",
-    # The query and what was clicked; null without a click.
-    "choice": f"if(events[1].type = 'click', hash(query, {_CLICKED}), NULL)",
+    # The query and what was clicked; null without a click. Only searches with a time are compared.
+    "choice": f"if(time IS NOT NULL AND events[1].type = 'click', hash(query, {_CLICKED}), NULL)",
     "instant": f"""(events[1].type = 'click' AND events[1].time > time
         AND events[1].time < time + INTERVAL {robots.QUICKEST_CLICK_MS} MILLISECONDS) IS true""",
     # What the copies of one search have in common, and what a later copy may have more of.
-    "identity": 'hash(session, time, "group", query_key, params, hits[1], len(hits), choice)',
-    "detail": "len(events) + coalesce(list_sum([event.value FOR event IN events]), 0)",
+    "identity": """if(time IS NULL, 0,
+        hash(session, time, "group", query_key, params, hits[1], len(hits), choice))""",
+    "detail": """if(time IS NULL OR len(events) = 0, 0,
+        len(events) + coalesce(list_sum([event.value FOR event IN events]), 0))""",
 }
 """Columns for `cleaned`, as SQL on the view `searches`."""
 

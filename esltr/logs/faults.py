@@ -16,8 +16,12 @@ from esltr.logs.sources import Source
 _LISTS = {"hits", "clicks", "dwell", "teams", "query_response_hit_ids"}
 
 
+class BrokenLineError(Exception):
+    """A scan met a line that is not JSON, in files that were not searched for torn lines."""
+
+
 @contextmanager
-def located(sources: Mapping[Path, Source]) -> Iterator[None]:
+def located(sources: Mapping[Path, Source], trusted: bool = False) -> Iterator[None]:
     """Turn what a scan of these files raises inside this block into an error that names the place."""
     try:
         yield
@@ -31,6 +35,8 @@ def located(sources: Mapping[Path, Source]) -> Iterator[None]:
         if "INTERRUPT" in message:
             raise KeyboardInterrupt from None
         cause = cause_of(message)
+        if trusted and re.search("Malformed JSON|maximum_object_size", cause):
+            raise BrokenLineError from None
         texts = {file: source for file, source in sources.items() if source.kind != "parquet"}
         if refused := re.search(r': ((?:the column|the search) .*?("(?:[^"\\]|\\.)*").*)', cause):
             _find_value(texts, cause, refused[1], orjson.loads(refused[2]))

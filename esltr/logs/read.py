@@ -1,8 +1,9 @@
 """Open any mix of click logs as one search log."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,10 +16,11 @@ from esltr.logs.cells import MACROS
 from esltr.logs.conversions import with_conversions
 from esltr.logs.database import database
 from esltr.logs.events import select_events
-from esltr.logs.faults import located
+from esltr.logs.faults import BrokenLineError, located
 from esltr.logs.gateway import read_gateway
 from esltr.logs.joining import join_records
 from esltr.logs.kinds import GATEWAY, RESULTS, SEARCHES, STREAM, UBI, kinds_of, sources_of
+from esltr.logs.lines import readable
 from esltr.logs.records import stored_records
 from esltr.logs.searchlog import REHEARSAL, Params, Rebuild, SearchLog, select_searches
 from esltr.logs.simulations import simulated_sql
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from esltr.cluster.client import Cluster
 
 type Logs = Sequence[str | PathLike[str]]
+type Opening = Callable[..., AbstractContextManager[SearchLog]]
 
 
 @contextmanager
@@ -41,11 +44,12 @@ def open_log(
     near: Path | None = None,
     days: Days | None = None,
     rebuild: Rebuild | None = None,
+    trusted: bool = False,
 ) -> Iterator[SearchLog]:
     """The searches of these files, folders and globs under `root`, or of `ubi:` on the cluster.
 
     Rows are parsed as they are scanned, so bad input is an InputError anywhere inside the block.
-    What does not fit in memory goes to a scratch folder in `near`.
+    What does not fit in memory goes to a scratch folder in `near`. For `trusted`, see `with_log`.
     """
     format, params = format or LogFormat(), params or {}
     try:
@@ -58,12 +62,23 @@ def open_log(
         log = SearchLog(db, scratch, format, params, days or Days(), rebuild)
         files += dict.fromkeys(ubi.download(cluster, name, scratch) for name in indexed(logs))
         sources = sources_of(files, format)
-        with located({file: source for file, source in sources.items() if source.kind != "gateway"}):
+        with located({file: each for file, each in sources.items() if each.kind != "gateway"}, trusted):
             with task("Reading the log"):
-                selects = list(_read(log, sources)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
+                selects = list(_read(log, sources, trusted)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
                 searches = with_conversions(log, f"({' UNION ALL '.join(selects)})")
             db.execute(f"CREATE VIEW searches AS FROM {searches}")
             yield log
+
+
+def with_log[Result](opening: Opening, use: Callable[[SearchLog], Result]) -> Result:
+    """What `use` makes of the log that `opening`, such as a partial `open_log`, gives.
+
+    To search for torn lines takes a whole pass, and few logs have any. So that is done only after one is met.
+    """
+    with suppress(BrokenLineError), opening(trusted=True) as log:
+        return use(log)
+    with opening(trusted=False) as log:
+        return use(log)
 
 
 def indexed(logs: Logs) -> list[str]:
@@ -82,15 +97,16 @@ def check_not_logs(outputs: Iterable[str | PathLike[str]], logs: Logs, root: Pat
             raise InputError("this is one of the logs to be read. Choose another place to write", output)
 
 
-def _read(log: SearchLog, sources: dict[Path, Source]) -> Iterator[str]:
+def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterator[str]:
     """A SELECT for each kind of file. The parts of one search may lie in different files."""
     alike: dict[tuple[str, Source | None], list[Path]] = defaultdict(list)
     for file, kind in kinds_of(sources, log.format).items():
         alike[kind, None if kind in (GATEWAY, UBI) else sources[file]].append(file)
     events, joined = [], []
+    mended = partial(readable, scratch=log.scratch) if trusted else partial(without_torn_lines, log)
     for (kind, source), files in alike.items():
         where = _named(files)
-        whole = [without_torn_lines(log, file) if sources[file].kind == "json" else file for file in files]
+        whole = [mended(file) if sources[file].kind == "json" else file for file in files]
         if kind == GATEWAY:
             yield _marked(read_gateway(log, files, where), files)
         elif source and kind in (SEARCHES, RESULTS):
