@@ -102,10 +102,10 @@ class EventLog:
             return False
         batch.lines.append(line)
         batch.size += len(line)
-        if not self._writing:
-            self._start()
-        elif self._loop.time() - self._since > patience:
+        if self._writing and self._loop.time() - self._since > patience:
             return None
+        if not self._writing and len(batch.lines) == 1:
+            self._loop.call_soon(self._start)  # after the other requests that are ready have added theirs
         waiter: asyncio.Future[bool | None] = self._loop.create_future()
         batch.waiters.append(waiter)
         timer = self._loop.call_later(patience, _settle, waiter, None)
@@ -116,7 +116,7 @@ class EventLog:
 
     async def close(self) -> None:
         deadline = self._loop.time() + CLOSE_SECONDS
-        while self._writing and self._loop.time() < deadline:
+        while (self._writing or self._next.lines) and self._loop.time() < deadline:
             await asyncio.sleep(0.005)
         self._work.put(None)
         while self._thread.is_alive() and self._loop.time() < deadline:

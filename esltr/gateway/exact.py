@@ -1,7 +1,7 @@
 """JSON that passes between a site and its cluster unchanged.
 
-orjson is the fast way, but it rounds integers beyond 64 bits and refuses half of a surrogate pair, which
-text that was cut inside an emoji has. The cluster keeps both, and so does the standard library.
+msgspec reads integers of any size, which orjson would round, and orjson writes faster. Both refuse half of a
+surrogate pair, which text that was cut inside an emoji has. The cluster keeps it, and so does `json`.
 """
 
 import json
@@ -9,18 +9,15 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 import orjson
-
-_AS_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
-_LONG_NUMBER = b"0" * 20
 
 
 def loads(text: bytes) -> Any:
     """Raises `ValueError`."""
-    if _LONG_NUMBER not in text.translate(_AS_ZEROS):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(text)
     try:
+        with suppress(ValueError):
+            return msgspec.json.decode(text)
         return json.loads(text, parse_constant=orjson.loads)
     except RecursionError:
         raise ValueError("nested too deeply") from None
