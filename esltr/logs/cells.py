@@ -34,10 +34,11 @@ CREATE MACRO as_list(cell, place) AS CASE
 CREATE MACRO without_point(cell) AS
     if(ends_with(cell, '.0') AND regexp_full_match(cell, '\d+\.0'), cell[:-3], cell);
 CREATE MACRO as_id(cell, place) AS CASE
+    WHEN cell IS NULL OR cell = '' THEN NULL
     WHEN contains(cell, 'E+') AND regexp_full_match(cell, '\d[.,]\d+E\+\d+')
         THEN refuse(cell, place, ', an id that a spreadsheet has rounded. Export the column as text')
-    WHEN starts_with(cell, ' ') OR ends_with(cell, ' ') THEN nullif(without_point(trim(cell)), '')
-    ELSE nullif(without_point(cell), '') END;
+    WHEN contains(cell, ' ') OR ends_with(cell, '.0') THEN nullif(without_point(trim(cell)), '')
+    ELSE cell END;
 -- Seconds, milliseconds, microseconds or nanoseconds since 1970: their ranges from 1973 on do not meet.
 CREATE MACRO from_epoch(number) AS CASE WHEN number BETWEEN 1e8 AND 9e18 THEN make_timestamp((number * CASE
     WHEN number < 1e11 THEN 1e6 WHEN number < 1e14 THEN 1e3

@@ -72,6 +72,11 @@ def count(db: Database, rows: str) -> int:
     return int(row(db, f"SELECT count(*) FROM {rows}")[0])
 
 
+def count_of(condition: str) -> str:
+    """SQL for the number of rows that meet a condition, in half the memory that `count_if` takes."""
+    return f"count(if({condition}, 1, NULL))"
+
+
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
@@ -103,24 +108,27 @@ def appending(db: Database, table: Table) -> Iterator[Callable[..., None]]:
         writer.commit()
 
 
-def stored_in_parts(db: Database, source: Table, key: str, select: Callable[[Table], str]) -> Table:
+def stored_in_parts(
+    db: Database, source: Table, key: str, select: Callable[[Table], str], keys: int | None = None
+) -> Table:
     """Like `stored`, but `select` is run on one part of `source` at a time. Equal keys are in one part.
 
-    DuckDB cannot spill the lists that an aggregate builds, so this is what bounds their memory.
+    DuckDB cannot spill the lists that an aggregate builds, so this is what bounds their memory. Where that
+    grows only with the number of `keys`, give about that number.
     """
     with TemporaryDirectory(
         dir=Path(row(db, "SELECT current_setting('temp_directory')")[0]).parent
     ) as folder:
-        first, *others = map(select, _parts(db, source, key, Path(folder)))
+        first, *others = map(select, _parts(db, source, key, keys or count(db, source), Path(folder)))
         table = stored(db, first)
         for other in others:
             db.execute(f"INSERT INTO {table} {other}")
     return table
 
 
-def _parts(db: Database, source: Table, key: str, folder: Path) -> list[Table]:
+def _parts(db: Database, source: Table, key: str, size: int, folder: Path) -> list[Table]:
     """A source of many parts does not fit in memory. It is read once, into a folder for each part."""
-    parts = math.ceil(count(db, source) / ROWS_A_PART)
+    parts = math.ceil(size / ROWS_A_PART)
     if parts <= PARTS_IN_MEMORY:
         return (
             [f"(FROM {source} WHERE hash({key}) % {parts} = {at})" for at in range(parts)]

@@ -1,13 +1,16 @@
 """Files with a row for each event: one stream with a `type` column, or a file for each type."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from esltr.core.settings.labels import Column
 from esltr.logs.cells import place, seconds_sql, time_sql
 from esltr.logs.database import Table, identifier, literal, literals
-from esltr.logs.names import SPELLINGS, event_types, own_paths, sampled_events
+from esltr.logs.names import EVENTS, SPELLINGS, event_types, own_paths, sampled_events
 from esltr.logs.paths import from_json_sql, path_sql, root_of, shapes_of, type_sql
+from esltr.logs.records import Events
 from esltr.logs.searchlog import SearchLog
 from esltr.logs.sources import Source, plain
 
@@ -15,8 +18,10 @@ _OF_AN_EVENT: tuple[Column, ...] = ("type", "search", "session", "time", "query"
 _OF_AN_ITEM: tuple[Column, ...] = ("doc", "rank", "team", "dwell", "value", "price", "quantity")
 
 
-def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: str, type: str | None) -> str:
-    """A SELECT of the columns that `records.py` takes. Without a `type`, each row names its own."""
+def select_events(
+    log: SearchLog, source: Source, files: Sequence[Path], where: str, type: str | None
+) -> Events:
+    """Without a `type`, each row names its own."""
     paths = {column: _paths(log, source, column) for column in (*_OF_AN_EVENT, *_OF_AN_ITEM, "hits")}
     paths["type"] = [] if type else paths["type"]
     params = {name: _paths(log, source, name) for name in log.params}
@@ -43,14 +48,19 @@ def select_events(log: SearchLog, source: Source, files: Sequence[Path], where: 
     rows = _select(texts | {"hits": "hits"}, _select(values, scan))
 
     cells = {name: f"raw.{identifier(name)}" for name in (*texts, "hits")}
-    cells["type"] = literal(type) if type else type_of(log, "raw.type", sampled_events(source, log.format))
+    usual = dict.fromkeys(chain(sampled_events(source, log.format), *EVENTS.values()))
+    cells["type"] = literal(type) if type else type_of(log, "raw.type", usual)
     cells["query"] = "ltrim(raw.query)"  # a space after a separator was not typed by the searcher
     cells["time"] = time_sql(log.db, rows, "raw.time", log.format.time_format, where)
     for name in ("search", "session", "group", "order"):
         cells[name] = f"as_id({cells[name]}, {place(where, name)})"
     if hits and source.kind == "csv" and "[]" not in hits[0]:
         cells["hits"] = f"if(raw.hits IS NULL, NULL, as_list(raw.hits, {place(where, 'hits')}))"
-    return _items(log, _select(cells, rows), where, nested=any("[]" in path for path in paths["doc"]))
+    listed = ["[]" in path for path in paths["doc"]]
+    select = _items(log, _select(cells, rows), where, nested=any(listed))
+    absent = {column for column in ("query", "group", "source", "order", "team") if not paths[column]}
+    absent |= set() if hits or any(listed) else {"hits", "ranks", "teams"}
+    return Events(select, type in (None, "impression") and not all(listed), absent)
 
 
 def _select(cells: Mapping[str, str], rows: Table) -> Table:
@@ -71,7 +81,7 @@ def _items(log: SearchLog, events: Table, where: str, nested: bool) -> str:
         return read(column, column)
 
     def each(column: str, otherwise: str = "NULL") -> str:
-        cells = f"list_resize(coalesce({column}_list, []), len(doc_list))"
+        cells = "doc_list" if column == "doc" else f"list_resize(coalesce({column}_list, []), len(doc_list))"
         value = f"coalesce({read(column, 'cell')}, {otherwise})"
         return (
             f"if(listing, list_transform({cells}, lambda cell, number: {value}), NULL)" if nested else "NULL"
@@ -104,7 +114,7 @@ def type_of(log: SearchLog, name: str, usual: Iterable[str] = ("click", "impress
     """
     types = event_types(log.format)
     known = " ".join(
-        f"WHEN {literal(each)} THEN {literal(types.get(plain(each), 'other'))}" for each in usual or [""]
+        f"WHEN {literal(each)} THEN {literal(types.get(plain(each), 'other'))}" for each in usual
     )
     bare = f"regexp_replace(lower({name}), '[^\\pL\\pN]', '', 'g')"
     meant = f"({literals(types.values())})[list_position({literals(types)}, {bare})]"
@@ -116,15 +126,17 @@ def _paths(log: SearchLog, source: Source, column: str) -> list[str]:
     found = own_paths(source, log.format, column)
     if source.kind != "json" or column in ("type", "time"):
         return found
-    later = log.format.names_of(column) or SPELLINGS.get(column, (column,))
+    # A table's export, which keeps all that varies in a list of keys and values, has no such surprises.
+    fixed = any(re.search(r"\[\w", path) for path in own_paths(source, log.format, "query"))
+    later = log.format.names_of(column) or (() if fixed else SPELLINGS.get(column, (column,)))
     return list(dict.fromkeys([*found, *(path for path in later if not source.find(root_of(path)))]))
 
 
 def _first(cells: Mapping[str, str]) -> str:
     """SQL for the first of these paths' cells that has a value. Of a list, that is its first item's."""
     values = (cell + "[1]" * ("[]" in path) for path, cell in cells.items())
-    filled = "".join(f"if({value} NOT IN ('', '(not set)'), {value}, NULL), " for value in values)
-    return f"coalesce({filled}NULL::VARCHAR)"
+    filled = " ".join(f"WHEN {value} <> '' AND {value} <> '(not set)' THEN {value}" for value in values)
+    return f"CASE {filled} END" if cells else "NULL::VARCHAR"
 
 
 def _scan(log: SearchLog, source: Source, files: Sequence[Path], paths: list[str], lists: list[str]) -> Table:

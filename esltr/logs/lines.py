@@ -68,7 +68,8 @@ def readable(path: Path, scratch: Path, table: bool = False, torn: bool = False)
                 windows = block.count(b"\r\n") if b"\r" in block else 0
                 unix = block.count(b"\n") > windows if windows else b"\n" in block
                 ends |= {end for end, found in (("\r\n", windows), ("\n", unix)) if found}
-                tidy = tidy and not _SPACES.search(b"\n" + block)
+                spaced = b" " in block or b"\t" in block
+                tidy = tidy and not (spaced and _SPACES.search(b"\n" + block))
     if (tidy and len(ends) < 2) if table else not marked:
         return path
     handle, copy = mkstemp(dir=scratch)

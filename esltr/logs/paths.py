@@ -79,7 +79,8 @@ def path_sql(path: str, start: str = "raw") -> str:
             return f"[{path_sql('.'.join(steps[at + 1 :]), 'item')} FOR item IN {sql}]"
         if step.startswith("["):
             value = ", ".join(f"pair.value.{kind}" for kind in _KINDS)
-            return f"[coalesce({value}) FOR pair IN {sql} IF pair.key = {literal(step[1:-1])}][1]"
+            place = f"list_position([pair.key FOR pair IN {sql}], {literal(step[1:-1])})"
+            return f"[coalesce({value}) FOR pair IN {sql}][{place}]"
         sql += f".{identifier(step)}"
     return sql
 

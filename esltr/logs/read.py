@@ -21,7 +21,7 @@ from esltr.logs.gateway import read_gateway
 from esltr.logs.joining import join_records
 from esltr.logs.kinds import GATEWAY, RESULTS, SEARCHES, STREAM, UBI, kinds_of, sources_of
 from esltr.logs.lines import readable
-from esltr.logs.records import stored_records
+from esltr.logs.records import Events, stored_records
 from esltr.logs.searchlog import REHEARSAL, Params, Rebuild, SearchLog, select_searches
 from esltr.logs.simulations import simulated_sql
 from esltr.logs.sources import Source, find_files
@@ -116,7 +116,7 @@ def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterato
             events.append(select_events(log, source, whole, where, None if kind == STREAM else kind))
             joined += files
         else:
-            events.append(ubi.select_ubi(log, [sources[file] for file in files], whole, where))
+            events.append(Events(ubi.select_ubi(log, [sources[file] for file in files], whole, where)))
             joined += files
     if events:
         yield _marked(join_records(log, stored_records(log, events), str(joined[0])), joined)

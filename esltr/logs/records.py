@@ -1,12 +1,14 @@
 """Events from any file as one table, in which the impressions of a page are one row."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from esltr.logs.database import Table, appending, stored
+from esltr.logs.database import Table, appending, row, stored
 from esltr.logs.runs import ROWS_A_BATCH, run_starts
 from esltr.logs.searchlog import SearchLog
 
@@ -24,67 +26,82 @@ EVENT_COLUMNS = {
 }
 """What a reader selects for each event."""
 
-_RECORD = """type VARCHAR, search UBIGINT, session VARCHAR, time TIMESTAMP, query VARCHAR, params VARCHAR,
-    "group" VARCHAR, source VARCHAR, "order" VARCHAR, doc VARCHAR, rank FLOAT, value DOUBLE, line BIGINT,
-    hits VARCHAR[], ranks FLOAT[], teams VARCHAR[]"""
-_COPIED = (
-    "type",
-    "search",
-    "session",
-    "time",
-    "query",
-    "params",
-    "group",
-    "source",
-    "order",
-    "doc",
-    "rank",
-    "value",
-)
+_LISTS = {"hits": "doc", "ranks": "rank", "teams": "team"}
+"""The lists of a run of impressions, and what each impression adds to them."""
+_LEFT_OUT = {"others": "events of other types", "incomplete": "events without a document"}
 
 
-def stored_records(log: SearchLog, selects: Iterable[str]) -> Table:
-    """A row for each event, with its `line` and a hash as its `search`.
+@dataclass(frozen=True)
+class Events:
+    select: str
+    """Of the EVENT_COLUMNS."""
+    one_by_one: bool = True
+    """Whether an impression may be of one `doc`, and have no `hits`."""
+    absent: Container[str] = ()
+    """Columns that are always null. They are quicker to pass on without their type."""
+
+    @property
+    def usable(self) -> str:
+        """A SELECT with a hash as `search`. Sequences count the rows left out, which saves a second scan."""
+        cells = {
+            name: "NULL" if name in self.absent else f'"{name}"::{kind}'
+            for name, kind in EVENT_COLUMNS.items()
+        }
+        typed = ", ".join(f'{sql} AS "{name}"' for name, sql in cells.items())
+        return f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search)
+            FROM (SELECT {typed} FROM ({self.select}))
+            WHERE CASE WHEN type = 'other' THEN nextval('others') < 0
+                WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0
+                ELSE true END"""
+
+
+def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
+    """A row for each event, in the order of the files.
 
     Impressions that follow each other down one page are one row, with `hits`, `ranks` and `teams`. A search
     may list its own `hits`.
     """
-    records = stored(log.db, f"SELECT unnest(NULL::STRUCT({_RECORD})) LIMIT 0")
-    typed = ", ".join(f'"{name}"::{kind} AS "{name}"' for name, kind in EVENT_COLUMNS.items())
-    events = (
-        f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search),
-            type = 'other' AS other,
-            NOT other AND (type = 'search' OR doc IS NOT NULL OR hits IS NOT NULL) AS usable,
-            if(type = 'impression' AND hits IS NULL,
-                hash(search, session, query, if(search IS NULL, epoch_ms(time) // 1000, NULL)), NULL) AS page
-        FROM (SELECT {typed} FROM ({select}))"""
-        for select in selects
-    )
-    lines = 0
-    with appending(log.db, records) as append:
-        for batch in (batch for each in events for batch in log.db.sql(each).to_arrow_reader(ROWS_A_BATCH)):
-            if len(used := _usable(log, batch)):
-                append(_records(used, lines))
-            lines += len(used)
+    db = log.db
+    for counter in _LEFT_OUT:
+        db.execute(f"CREATE SEQUENCE {counter}")
+    records = stored(db, f"SELECT * EXCLUDE (team) FROM ({Events(files[0].select).usable}) LIMIT 0")
+    for events in files:
+        if events.one_by_one:
+            with appending(db, records) as append:
+                for batch in db.sql(events.usable).to_arrow_reader(ROWS_A_BATCH):
+                    append(_with_runs(batch).drop_columns("team"))
+        else:
+            db.execute(f"INSERT INTO {records} SELECT * EXCLUDE (team) FROM ({events.usable})")
+    for counter, rule in _LEFT_OUT.items():
+        log.remove(rule, "rows", row(db, f"SELECT nextval('{counter}') - 1")[0])
     return records
 
 
-def _usable(log: SearchLog, events: pa.RecordBatch) -> pa.RecordBatch:
-    others, unusable = events["other"].true_count, events["usable"].false_count
-    log.remove("events of other types", "rows", others)
-    log.remove("events without a document", "rows", unusable - others)
-    return events.filter(events["usable"]) if unusable else events
-
-
-def _records(events: pa.RecordBatch, line: int) -> pa.RecordBatch:
-    """Only an impression of one result has a `page`. Every other event is a run of its own."""
-    page = pc.coalesce(events["page"], pa.array(np.arange(len(events), dtype=np.uint64)))
-    starts = run_starts(page.to_numpy(), events["rank"].to_numpy(zero_copy_only=False))
+def _with_runs(events: pa.RecordBatch) -> pa.RecordBatch:
+    """Single impressions are joined into runs. Every other event is a run of its own."""
+    single = pc.and_(pc.equal(events["type"], "impression"), events["hits"].is_null())
+    if not single.true_count:
+        return events
+    starts = run_starts(_pages(events, single), events["rank"].to_numpy(zero_copy_only=False))
     offsets, first = np.append(starts, len(events)).astype(np.int32), events.take(starts)
-    drafted = np.logical_or.reduceat(events["team"].is_valid().to_numpy(zero_copy_only=False), starts)
-    columns = {**{name: first[name] for name in _COPIED}, "line": starts + line}
-    for name, part in ("hits", "doc"), ("ranks", "rank"), ("teams", "team"):
-        is_run = pc.and_(first["page"].is_valid(), pa.array(drafted | (name != "teams")))
-        runs = pa.ListArray.from_arrays(offsets, events[part], type=first[name].type, mask=pc.invert(is_run))
-        columns[name] = pc.if_else(is_run, runs, first[name]) if first[name].null_count < len(first) else runs
+    columns = dict(zip(first.column_names, first.columns, strict=True))
+    for name, part in _LISTS.items():
+        if events[part].null_count < len(events):
+            given = np.logical_or.reduceat(events[part].is_valid().to_numpy(zero_copy_only=False), starts)
+            is_run = pc.and_(single.take(starts), pa.array(given))
+            runs = pa.ListArray.from_arrays(offsets, events[part], mask=pc.invert(is_run))
+            listed = first[name].null_count < len(first)
+            columns[name] = pc.if_else(is_run, runs.cast(first[name].type), first[name]) if listed else runs
     return pa.record_batch(columns)
+
+
+def _pages(events: pa.RecordBatch, single: pa.Array) -> NDArray[np.uint64]:
+    """A number for each event, which stays the same while single impressions may be of one page."""
+    second = pc.if_else(events["search"].is_null(), pc.divide(events["time"].cast(pa.int64()), 10**6), None)
+    same = pc.and_(single[1:], single[:-1])
+    for column in (events["search"], events["session"], events["query"], second):
+        if column.null_count < len(column):
+            above, below = column[:-1], column[1:]
+            both_null = pc.and_(above.is_null(), below.is_null())
+            same = pc.and_(same, pc.coalesce(pc.equal(above, below), both_null))
+    return np.cumsum(np.append(False, pc.invert(same)), dtype=np.uint64)

@@ -9,8 +9,8 @@ check-ins the data say nothing.
 from dataclasses import dataclass
 
 from esltr.core.settings.experiment import CHECKINS
-from esltr.logs.database import Database
-from esltr.reports.sessions import count_of, fetch_rows
+from esltr.logs.database import Database, count_of
+from esltr.reports.sessions import fetch_rows
 from esltr.stats.counts import Rows
 from esltr.stats.rates import rate
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from esltr.core.settings.report import REVENUE, ReportSettings
-from esltr.logs.database import Database, literal, literals, row
+from esltr.logs.database import Database, count_of, literal, literals, row
 from esltr.stats.counts import (
     CONVERSION_POWER,
     HEAVIEST_SESSION,
@@ -20,11 +20,6 @@ from esltr.stats.counts import (
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
 CART = "add_to_cart"
-
-
-def count_of(condition: str) -> str:
-    """Return SQL for the number of rows that meet a condition, in half the memory that `count_if` takes."""
-    return f"count(if({condition}, 1, NULL))"
 
 
 _DESCRIBED = {

@@ -28,3 +28,14 @@ def test_torn_lines_are_skipped_and_counted(layout, tear, tmp_path):
     result, labels = labelled(tmp_path, logs)
     assert labels == clean
     assert ledger(result)["torn lines", "rows"] == 4
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_torn_line_far_into_a_file_is_met_only_by_the_whole_scan(layout, tmp_path):
+    lines = [json.dumps(row).encode() for row in LAYOUTS[layout]]
+    lines *= 20_000 // len(lines)
+    clean = labelled(tmp_path, save(tmp_path / "clean.jsonl", b"\n".join(lines)))
+    content = b"\n".join([*lines[:-5], TEARS["with the next line joined on"], *lines[-5:]])
+    result, labels = labelled(tmp_path, save(tmp_path / "torn.jsonl", content))
+    assert labels == clean[1]
+    assert ledger(result) == {**ledger(clean[0]), ("torn lines", "rows"): 1}
