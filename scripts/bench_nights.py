@@ -1,7 +1,9 @@
-"""A month of nightly runs on the demo's films, with simulated clicks and one shift in taste.
+"""Nightly runs, with simulated clicks.
 
-The site serves BM25 and keeps four weeks of its log. Until the shift, searchers look for much-reviewed films.
-After it they want the newest of each query's first results. Documents are rewritten while each run goes on.
+`month` is on the demo's films. The site serves BM25 and keeps four weeks of its log. Searchers look for
+much-reviewed films until their taste shifts, and then for the newest of each query's first results.
+Documents are rewritten while each run goes on.
+`seconds` times a full run on four weeks of MSRD's searches, and then three nights with one more day each.
 """
 
 import sys
@@ -11,6 +13,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from random import Random
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import msrd
@@ -91,10 +94,31 @@ def month(folder, options):
     return len(before) <= 1 and len(before) < len(promoted)
 
 
+def seconds(folder, options):
+    logs, truth = msrd.new_project(folder, options.cluster) / "logs", msrd.queries("log")
+    logs.mkdir(exist_ok=True)
+    pages = {each.query: each.hits for each in esltr.Project(folder).search(list(truth), "bm25").results}
+    days, times = KEPT_DAYS + 3, []
+    sessions = Traffic.drawn(truth, 100_000 * days // KEPT_DAYS, "position", 0).sessions
+    for day in range(days):
+        write_day(logs, day, Traffic(truth, "position", day, sessions[day::days]), pages)
+        if day >= KEPT_DAYS - 1:
+            began = time.perf_counter()
+            outcome = msrd.esltr(folder, "run")["outcome"]
+            times.append(time.perf_counter() - began)
+            print(f"Day {day + 1}: {times[-1]:.1f} s, {outcome}")
+    share = median(times[1:]) / times[0]
+    print(f"A night takes {share:.2f} of a full run (target a third)")
+    return share <= 1 / 3
+
+
 if __name__ == "__main__":
-    parser = msrd.parser(__doc__)
+    parts, parser = {"month": month, "seconds": seconds}, msrd.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--nights", type=int, default=30)
     parser.add_argument("--shift", type=int, default=15)
-    parser.add_argument("--searches", type=int, default=1500, help="a day")
+    parser.add_argument("--searches", type=int, default=1500, help="a day, in `month`")
+    given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        sys.exit(0 if month(Path(scratch), parser.parse_args()) else "A target was missed")
+        met = [parts[name](Path(scratch) / name, given) for name in given.parts]
+    sys.exit(0 if all(met) else "A target was missed")

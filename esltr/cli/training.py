@@ -142,13 +142,12 @@ def evaluate(
 def _show_cost(result: commands.deploy.DeployResult) -> None:
     where = "The plugin's" if result.scorer == "plugin" else "The served"
     say(f"{where} scores equal XGBoost's on all {plural(result.verified_rows, 'row')} checked.")
-    table(
-        ["Ranker", "p50", "p99", "Added"],
-        [
-            (name, *(f"{ms:.1f} ms" for ms in (each.p50, each.p99, each.added)))
-            for name, each in result.latency.items()
-        ],
-    )
+    rows = [
+        (name, *(f"{ms:.1f} ms" for ms in (each.p50, each.p99, each.added)))
+        for name, each in result.latency.items()
+    ]
+    if rows:
+        table(["Ranker", "p50", "p99", "Added"], rows)
 
 
 def _show_deploy(result: commands.deploy.DeployResult) -> None:

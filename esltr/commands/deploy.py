@@ -1,6 +1,6 @@
 """`deploy`: put a model on the cluster, check its scores, and time it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from esltr.commands.context import Context
@@ -20,6 +20,7 @@ class DeployResult:
     """Those that the trees use. No other is uploaded."""
     verified_rows: int
     latency: dict[str, Latency]
+    """Empty, like `feature_ms`, for a challenger that `run` has held back."""
     feature_ms: dict[str, float | None]
     """What each feature takes at the widest window; None for one that cannot run alone."""
     promoted: bool
@@ -28,24 +29,36 @@ class DeployResult:
 def deploy(project: Context, model: str | None = None, promote: bool = True) -> DeployResult:
     if model and (Path(model).is_file() or model.endswith(".zip")):
         model = model_import(project, model).model
-    loaded = project.models.load(model or project.models.candidate())
-    checked = verified(project, loaded)
-    if problem := checked.fault or checked.drift:
-        raise EsltrError(f"{loaded.name} was not promoted: {problem}")
-    queries = [project.site.params(search["query"], search["params"]) for search in _sample(project, loaded)]
-    rankers = {f"ltr{window}": project.scorer.ranker(loaded, window) for window in project.windows}
-    result = DeployResult(
-        loaded.name,
-        project.scorer.name,
-        loaded.features.names,
-        checked.rows,
-        latencies(rankers, queries, project.site, project.searches),
-        feature_costs(loaded.features, project.windows[-1], queries, project.site, project.searches),
-        promote or project.models.promoted == loaded.name,
-    )
-    project.models.write(loaded.name, "deployment", {**asdict(result), "target": _target(project)})
+    result = timed(project, uploaded(project, model or project.models.candidate()))
     if promote:
-        project.models.promote(loaded.name)
+        project.models.promote(result.model)
+    return replace(result, promoted=promote or result.promoted)
+
+
+def uploaded(project: Context, name: str) -> DeployResult:
+    """Put a model on the cluster, and raise unless its scores are right."""
+    model = project.models.load(name)
+    checked = verified(project, model)
+    if problem := checked.fault or checked.drift:
+        raise EsltrError(f"{model.name} was not promoted: {problem}")
+    promoted = project.models.promoted == model.name
+    result = DeployResult(
+        model.name, project.scorer.name, model.features.names, checked.rows, {}, {}, promoted
+    )
+    return _recorded(project, result)
+
+
+def timed(project: Context, result: DeployResult) -> DeployResult:
+    model, site, searches = project.models.load(result.model), project.site, project.searches
+    queries = [site.params(search["query"], search["params"]) for search in _sample(project, model)]
+    rankers = {f"ltr{window}": project.scorer.ranker(model, window) for window in project.windows}
+    latency = latencies(rankers, queries, site, searches)
+    costs = feature_costs(model.features, project.windows[-1], queries, site, searches)
+    return _recorded(project, replace(result, latency=latency, feature_ms=costs))
+
+
+def _recorded(project: Context, result: DeployResult) -> DeployResult:
+    project.models.write(result.model, "deployment", {**asdict(result), "target": _target(project)})
     return result
 
 

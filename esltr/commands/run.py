@@ -7,7 +7,7 @@ from esltr.calibration.calibration import Calibration
 from esltr.clicks.labels import LabelResult
 from esltr.commands.calibrate import calibrate, calibration_is_current
 from esltr.commands.context import Context
-from esltr.commands.deploy import DeployResult, deploy, is_deployed
+from esltr.commands.deploy import DeployResult, is_deployed, timed, uploaded
 from esltr.commands.evaluate import Evaluation, evaluate
 from esltr.commands.label import label, labels_are_current
 from esltr.commands.log import LogResult, features_are_current, log
@@ -53,7 +53,7 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
     trained = None if model_is_current(project) else train(project, scheduler=scheduler, routine=True)
     state = project.models.state
     model = str(state.trained)
-    deployed = None if is_deployed(project, model) else deploy(project, model, promote=False)
+    deployed = None if is_deployed(project, model) else uploaded(project, model)
     evaluated, held_back = None, None
     if model in state.withdrawn:
         held_back = "it lost or was rolled back before"
@@ -66,6 +66,9 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
             held_back = "after a rollback, no model is promoted unasked"
         elif not (held_back := evaluated.lacking):
             project.models.promote(model)
+    # Most nights' models lose to the one in use, and to time those would be a fifth of the night's work.
+    if deployed and not (held_back and state.promoted):
+        deployed = timed(project, deployed)
     return RunResult(
         "held_back" if held_back else "promoted" if evaluated else "unchanged",
         scorer,

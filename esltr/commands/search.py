@@ -84,7 +84,8 @@ def _found(
     ranker = ranker_named(project, name)
     if explain and not ranker.model:
         raise InputError(f"{name} has no model of esltr's to explain. Try --ranker ltr{project.windows[-1]}")
-    ranked = rank(ranker, queries, size, project.site, project.searches)
+    depth = max(size, ranker.window if docs else 0)
+    ranked = rank(ranker, queries, depth, project.site, project.searches)
     results = []
     for params, hits in zip(queries, ranked, strict=True):
         if hits is None:
@@ -92,7 +93,8 @@ def _found(
                 f"the query '{str(params[KEYWORDS])[:40]}...' has more words than the cluster takes. "
                 "Its limit is indices.query.bool.max_clause_count"
             )
-        found = Found(str(params[KEYWORDS]), [hit["_id"] for hit in hits], [hit["_score"] for hit in hits])
+        ids = [hit["_id"] for hit in hits]
+        found = Found(str(params[KEYWORDS]), ids[:size], [hit["_score"] for hit in hits[:size]])
         if explain and ranker.model:
             explained = explain_hits(
                 ranker.model, params, docs or found.hits[: ranker.window], project.scorer, project.searches
@@ -103,9 +105,8 @@ def _found(
                 )
             found = replace(found, explanations=explained)
         if docs:
-            window = rank(ranker, [params], ranker.window, project.site, project.searches)[0] or ()
             found = replace(
-                found, ranks={hit["_id"]: n for n, hit in enumerate(window, 1) if hit["_id"] in docs}
+                found, ranks={doc: n for n, doc in enumerate(ids[: ranker.window], 1) if doc in docs}
             )
         results.append(found)
     return results

@@ -21,6 +21,7 @@ from esltr.core.files import Json
 
 MAX_LINE_BYTES = 2 * 2**20
 
+_BROKEN = "this line is not one whole JSON object: "
 _SPACES = re.compile(rb"\n[ \t]+\r?(?:\n|\Z)")
 
 
@@ -102,20 +103,19 @@ def check_json_lines(path: Path, lists: Collection[str] = ()) -> None:
 
     A reader may have skipped a torn line, so any other fault comes before it.
     """
-    torn, count = None, 0
+    torn: list[tuple[int, str]] = []
     for number, line in enumerate(lines_of(path), 1):
         if (record := object_in(line) if line.strip() else {}) is None:
             start = line.strip()[:60].encode(errors="replace").decode()
-            broken = f"this line is not one whole JSON object: {start}", number
             if not is_torn(line):
-                raise InputError(broken[0], path, number)
-            torn, count, record = torn or broken, count + 1, {}
-        for key in lists:
-            if not isinstance(record.get(key), list | None):
-                raise InputError(f"`{key}` should be a list, in square brackets", path, number)
+                raise InputError(_BROKEN + start, path, number)
+            torn.append((number, start))
+        elif wrong := [key for key in lists if not isinstance(record.get(key), list | None)]:
+            raise InputError(f"`{wrong[0]}` should be a list, in square brackets", path, number)
     if torn:
-        others = f". Nor are {count - 1:,} more lines: mend what writes them" * (count > 2)
-        raise InputError(torn[0] + others, path, torn[1])
+        (number, start), *others = torn
+        more = f". Nor are {len(others):,} more lines: mend what writes them" if others[1:] else ""
+        raise InputError(_BROKEN + start + more, path, number)
 
 
 def check_rows(path: Path, separator: str, skip: int, width: int) -> None:

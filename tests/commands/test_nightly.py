@@ -59,6 +59,7 @@ def test_a_night_keeps_the_last_choice_of_settings_until_the_log_has_grown(proje
     project.simulate(project.root / "truth.jsonl", 300, seed=1, output=project.root / "logs" / "b.jsonl")
     ran = project.run()
     assert ran.train.model != project.models.state.promoted[0] and not searches
+    assert ran.held_back and ran.deploy.verified_rows and not ran.deploy.latency
     monkeypatch.setattr("esltr.commands.train.CHOICE_GROWTH", 0)
     project.simulate(project.root / "truth.jsonl", 300, seed=2, output=project.root / "logs" / "c.jsonl")
     assert project.run().train and searches == [1]

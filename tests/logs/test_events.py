@@ -35,6 +35,9 @@ EXPORTS = {
     "GA4 in Parquet": {"a.parquet": parquet(list(exports.ga4(VISITS)))},
     "Segment": {"a.json": list(exports.segment(VISITS))},
     "Snowplow": {"a.tsv": as_csv(list(exports.snowplow(VISITS)), "\t")},
+    "Snowplow with a space after each comma": {
+        "a.csv": as_csv(list(exports.snowplow(VISITS))).replace(",", ", ")
+    },
 }
 
 
@@ -54,17 +57,19 @@ def expected(plain):
 def test_an_export_gives_the_searches_and_labels_of_the_plain_log(name, plain, expected, tmp_path):
     logs = [save(tmp_path / file, content) for file, content in EXPORTS[name].items()]
     format, columns = (
-        exports.SNOWPLOW if name == "Snowplow" else {},
+        exports.SNOWPLOW if "Snowplow" in name else {},
         "time, query, hits, clicks, list_sort(conversions)",
     )
     assert sorted(read(logs, columns, **format)) == sorted(read(plain, columns))
     assert labelled(tmp_path, logs, format)[1] == expected
 
 
-def test_events_that_are_read_and_joined_in_parts(expected, tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "ROWS_A_PART", 200)
+@pytest.mark.parametrize("name", ["GA4", "separate files", "separate files without search ids"])
+def test_events_that_are_read_and_joined_in_parts(name, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "ROWS_A_PART", 50)
     monkeypatch.setattr(records, "ROWS_A_BATCH", 77)
-    assert labelled(tmp_path, save(tmp_path / "a.json", list(exports.ga4(VISITS))))[1] == expected
+    logs = [save(tmp_path / file, content) for file, content in EXPORTS[name].items()]
+    assert labelled(tmp_path, logs)[1] == expected
 
 
 def did(type, second, **fields):
