@@ -82,10 +82,12 @@ def judge(name, used, searches, cap):
     seconds, megabytes = TARGETS.get(searches, (None, None))
     if PLAIN.get(name) in used:
         times = used[name].cpu_seconds / used[PLAIN[name]].cpu_seconds
-        met, target = times <= OTHER_LAYOUTS, f"{OTHER_LAYOUTS}x that of {PLAIN[name]}; this is {times:.1f}x"
+        met, target = times <= OTHER_LAYOUTS, f"{OTHER_LAYOUTS}x that of {PLAIN[name]}; this is {times:.2f}x"
     elif name in ("searches", "sessions") and seconds:
         met = used[name].cpu_seconds <= seconds and used[name].megabytes <= megabytes
         target = f"{seconds} CPU s, {megabytes} MB"
+    elif searches == 10_000_000:
+        met, target = used[name].megabytes <= megabytes, f"{megabytes} MB"
     else:
         met, target = True, cap and f"to finish under a cap of {cap} MB"
     print(f" (target {target}: {'met' if met else 'MISSED'})" if target else "", flush=True)

@@ -10,7 +10,7 @@ CREATE MACRO is_missing(cell) AS
     cell IS NULL
     OR lower(trim(cell)) IN ('', '-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n', '(not set)');
 CREATE MACRO refuse(cell, place, advice) AS error(concat(place, ' has ', to_json(left(cell, 80)), advice));
-CREATE MACRO as_number(cell, place) AS CASE
+CREATE MACRO as_any_number(cell, place) AS CASE
     WHEN cell IS NULL THEN NULL
     WHEN isfinite(try_cast(cell AS DOUBLE)) THEN try_cast(cell AS DOUBLE)
     WHEN is_missing(cell) THEN NULL
@@ -18,6 +18,9 @@ CREATE MACRO as_number(cell, place) AS CASE
         THEN refuse(cell, place, ', where the comma may mark decimals or thousands. Write 1.234 or 1234')
     WHEN regexp_full_match(trim(cell), '-?\d+,\d+') THEN try_cast(replace(cell, ',', '.') AS DOUBLE)
     ELSE refuse(cell, place, ', which is not a plain number') END;
+-- Most numbers are ranks, which are too short to be 'inf' or 'nan' and so need only one cast.
+CREATE MACRO as_number(cell, place) AS
+    coalesce(if(strlen(cell) < 3, try_cast(cell AS DOUBLE), NULL), as_any_number(cell, place));
 CREATE MACRO as_flag(cell, place) AS CASE
     WHEN cell IN ('0', 'false') THEN false
     WHEN cell IN ('1', 'true') THEN true
@@ -46,7 +49,7 @@ CREATE MACRO from_epoch(number) AS CASE WHEN number BETWEEN 1e8 AND 9e18 THEN ma
 CREATE MACRO standard_time(cell) AS CASE
     WHEN instr(cell, '-') = 5 OR instr(cell, '/') = 5
         THEN make_timestamp(epoch_us(try_cast(cell AS TIMESTAMPTZ)))
-    ELSE from_epoch(try_cast(cell AS DOUBLE)) END;
+    ELSE [from_epoch(number) FOR number IN [try_cast(cell AS DOUBLE)]][1] END;
 """
 
 _CLOCKS = (

@@ -98,13 +98,17 @@ def stored(db: Database, select: str) -> Table:
 
 @contextmanager
 def appending(db: Database, table: Table) -> Iterator[Callable[..., None]]:
-    """Yield a function that adds a batch to the table, or some `columns` of it, while `db` goes on reading.
+    """Yield a function that adds a batch to the table, or a part of it, while `db` goes on reading.
 
     All batches are one transaction, which takes a quarter of the time of one for each.
     """
     with db.cursor() as writer:
         writer.begin()
-        yield lambda batch, columns="*": writer.from_arrow(batch).select(columns).insert_into(table)
+        yield (
+            lambda batch, columns="*", where="true": (
+                writer.from_arrow(batch).filter(where).select(columns).insert_into(table)
+            )
+        )
         writer.commit()
 
 

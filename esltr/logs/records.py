@@ -29,6 +29,9 @@ EVENT_COLUMNS = {
 _LISTS = {"hits": "doc", "ranks": "rank", "teams": "team"}
 """The lists of a run of impressions, and what each impression adds to them."""
 _LEFT_OUT = {"others": "events of other types", "incomplete": "events without a document"}
+_USABLE = """CASE WHEN type = 'other' THEN nextval('others') < 0
+    WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0 ELSE true END"""
+"""Sequences count the rows left out, which saves a second scan. DuckDB streams no SELECT that uses one."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,15 @@ class Events:
     """Columns that are always null. They are quicker to pass on without their type."""
 
     @property
-    def usable(self) -> str:
-        """A SELECT with a hash as `search`. Sequences count the rows left out, which saves a second scan."""
+    def typed(self) -> str:
+        """A SELECT of the same events, with a hash as `search`."""
         cells = {
             name: "NULL" if name in self.absent else f'"{name}"::{kind}'
             for name, kind in EVENT_COLUMNS.items()
         }
         typed = ", ".join(f'{sql} AS "{name}"' for name, sql in cells.items())
-        return f"""SELECT * REPLACE (if(search IS NULL, NULL, hash(search)) AS search)
-            FROM (SELECT {typed} FROM ({self.select}))
-            WHERE CASE WHEN type = 'other' THEN nextval('others') < 0
-                WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0
-                ELSE true END"""
+        hashed = "if(search IS NULL, NULL, hash(search)) AS search"
+        return f"SELECT * REPLACE ({hashed}) FROM (SELECT {typed} FROM ({self.select}))"
 
 
 def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
@@ -64,14 +64,14 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
     db = log.db
     for counter in _LEFT_OUT:
         db.execute(f"CREATE SEQUENCE {counter}")
-    records = stored(db, f"SELECT * EXCLUDE (team) FROM ({Events(files[0].select).usable}) LIMIT 0")
+    records = stored(db, f"SELECT * EXCLUDE (team) FROM ({Events(files[0].select).typed}) LIMIT 0")
     for events in files:
         if events.one_by_one:
             with appending(db, records) as append:
-                for batch in db.sql(events.usable).to_arrow_reader(ROWS_A_BATCH):
-                    append(_with_runs(batch).drop_columns("team"))
+                for batch in db.sql(events.typed).to_arrow_reader(ROWS_A_BATCH):
+                    append(_with_runs(batch), "* EXCLUDE (team)", _USABLE)
         else:
-            db.execute(f"INSERT INTO {records} SELECT * EXCLUDE (team) FROM ({events.usable})")
+            db.execute(f"INSERT INTO {records} SELECT * EXCLUDE (team) FROM ({events.typed}) WHERE {_USABLE}")
     for counter, rule in _LEFT_OUT.items():
         log.remove(rule, "rows", row(db, f"SELECT nextval('{counter}') - 1")[0])
     return records
@@ -79,7 +79,8 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
 
 def _with_runs(events: pa.RecordBatch) -> pa.RecordBatch:
     """Single impressions are joined into runs. Every other event is a run of its own."""
-    single = pc.and_(pc.equal(events["type"], "impression"), events["hits"].is_null())
+    alone = pc.and_(events["doc"].is_valid(), events["hits"].is_null())
+    single = pc.and_(pc.equal(events["type"], "impression"), alone)
     if not single.true_count:
         return events
     starts = run_starts(_pages(events, single), events["rank"].to_numpy(zero_copy_only=False))

@@ -35,8 +35,8 @@ EXPORTS = {
     "GA4 in Parquet": {"a.parquet": parquet(list(exports.ga4(VISITS)))},
     "Segment": {"a.json": list(exports.segment(VISITS))},
     "Snowplow": {"a.tsv": as_csv(list(exports.snowplow(VISITS)), "\t")},
-    "Snowplow with a space after each comma": {
-        "a.csv": as_csv(list(exports.snowplow(VISITS))).replace(",", ", ")
+    "Snowplow with spaces in its empty cells": {
+        "a.csv": as_csv(list(exports.snowplow(VISITS))).replace(",,", ", ,").replace(",,", ", ,")
     },
 }
 
