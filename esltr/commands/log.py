@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -146,5 +147,5 @@ def _log_settings(project: Context) -> Json:
 
 def _log_shard(task: tuple[Path, str, pa.Table]) -> None:
     file, state, examples = task
-    project = Context(file)
+    project, examples = Context(file), examples.take(np.arange(len(examples)))  # as sent, it is not aligned
     _logged_examples(project, examples, replace(_source(project, state), tag=examples["query"][0].as_py()))

@@ -64,11 +64,13 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
             project.models.withdraw(model)
         elif state.rolled_back:
             held_back = "after a rollback, no model is promoted unasked"
-        elif not (held_back := evaluated.lacking):
-            project.models.promote(model)
+        else:
+            held_back = evaluated.lacking
     # Most nights' models lose to the one in use, and to time those would be a fifth of the night's work.
     if deployed and not (held_back and state.promoted):
         deployed = timed(project, deployed)
+    if evaluated and not held_back:
+        project.models.promote(model)
     return RunResult(
         "held_back" if held_back else "promoted" if evaluated else "unchanged",
         scorer,
