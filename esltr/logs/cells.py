@@ -47,6 +47,7 @@ CREATE MACRO from_epoch(number) AS CASE WHEN number BETWEEN 1e8 AND 9e18 THEN ma
     WHEN number < 1e11 THEN 1e6 WHEN number < 1e14 THEN 1e3
     WHEN number < 1e17 THEN 1 ELSE 1e-3 END)::BIGINT) END;
 CREATE MACRO standard_time(cell) AS CASE
+    WHEN ends_with(cell, 'Z') THEN try_cast(cell AS TIMESTAMP)
     WHEN instr(cell, '-') = 5 OR instr(cell, '/') = 5
         THEN make_timestamp(epoch_us(try_cast(cell AS TIMESTAMPTZ)))
     ELSE [from_epoch(number) FOR number IN [try_cast(cell AS DOUBLE)]][1] END;

@@ -38,10 +38,10 @@ def select_events(
     texts: dict[str, str] = {column: first(paths[column]) for column in _OF_AN_EVENT}
     texts["params"] = log.params_sql({name: first(each) for name, each in params.items()})
     for column in _OF_AN_ITEM:
-        lists = [
-            f"if(len({found[path]}) > 0, {found[path]}, NULL), " for path in paths[column] if "[]" in path
-        ]
-        texts[f"{column}_list"] = f"coalesce({''.join(lists)}NULL::VARCHAR[])"
+        # The last of the lists is taken as it is, since to choose a list copies it.
+        *others, last = [found[path] for path in paths[column] if "[]" in path] or ["NULL::VARCHAR[]"]
+        filled = " ".join(f"WHEN len({each}) > 0 THEN {each}" for each in others)
+        texts[f"{column}_list"] = f"CASE {filled} ELSE {last} END" if others else last
         texts[column] = first([path for path in paths[column] if "[]" not in path])
     values = {name: path_sql(path) for path, name in found.items()}
     values["hits"] = path_sql(hits[0]) if hits else "NULL::VARCHAR[]"
@@ -59,6 +59,7 @@ def select_events(
     listed = ["[]" in path for path in paths["doc"]]
     select = _items(log, _select(cells, rows), where, nested=any(listed))
     absent = {column for column in ("query", "group", "source", "order", "team") if not paths[column]}
+    absent |= set() if log.params else {"params"}
     absent |= set() if hits or any(listed) else {"hits", "ranks", "teams"}
     return Events(select, type in (None, "impression") and not all(listed), absent)
 
@@ -91,14 +92,14 @@ def _items(log: SearchLog, events: Table, where: str, nested: bool) -> str:
         count = "if(listing OR type IN ('search', 'other'), 1, greatest(len(doc_list), 1))"
         own = ", ".join(f"coalesce({column}_list[nth], {column}) AS {column}" for column in _OF_AN_ITEM)
         events = f"""(SELECT * REPLACE ({own}) FROM (SELECT *, unnest(range(1, {count} + 1)) AS nth
-            FROM (SELECT *, type = 'impression' AND doc_list IS NOT NULL AS listing FROM {events})))"""
+            FROM (SELECT *, (type = 'impression' AND len(doc_list) > 0) IS true AS listing FROM {events})))"""
     else:
         events = f"(SELECT *, false AS listing FROM {events})"
     return f"""
         SELECT type, search, session, time, query, "group", source, "order", params,
             if(type = 'search', hits, {each("doc")}) AS hits,
             {each("rank", "if(search IS NULL, number, NULL)")} AS ranks,
-            if(team_list IS NULL, NULL, {each("team")}) AS teams, {item("team")} AS team,
+            if(len(team_list) > 0, {each("team")}, NULL) AS teams, {item("team")} AS team,
             if(listing OR type IN ('search', 'other'), NULL, {item("doc")}) AS doc,
             if(type IN ('click', 'impression'), {item("rank")}, NULL) AS rank,
             CASE WHEN type = 'click' THEN {seconds_sql("dwell", log.format.dwell_unit, where)}

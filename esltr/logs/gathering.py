@@ -6,7 +6,7 @@ from functools import partial
 from esltr.logs.database import Table, count_of, row, stored_in_parts
 from esltr.logs.searchlog import SearchLog
 
-NAMES = ("session", "group", "source")
+TEXTS = ("query", "params", "session", "group", "source")
 """What any record of a search may tell of it."""
 _OF_A_PIECE = "hits, teams, ranks, piece_time, piece_line"
 
@@ -31,24 +31,24 @@ def _pieces(filled: Container[str], records: Table) -> str:
     Aggregates of text are slow. So only the `filled` columns have one, and one finds the best source of a
     query: a record that lists hits, then any that asks, then the others.
     """
-    asked, listing = "type = 'search'", "type = 'search' AND len(hits) > 0"
+    asked, listing = "type = 'search'", "type = 'search' AND length > 0"
     standing = f"CASE WHEN {listing} THEN '2' WHEN {asked} THEN '1' WHEN query IS NOT NULL THEN '0' END"
     texts = {name: f"substr(max({standing} || {name}), 2)" for name in ("query", "params")}
-    texts |= {name: f'min("{name}")' if name in filled else "NULL::VARCHAR" for name in NAMES}
-    known = (f'{sql} AS "{name}"' for name, sql in texts.items())
+    texts |= {name: f'min("{name}")' for name in ("session", "group", "source")}
+    known = (f'{sql if name in filled else "NULL::VARCHAR"} AS "{name}"' for name, sql in texts.items())
     return f"""
         WITH searches AS (
             SELECT search, {", ".join(known)}, min(line) AS line,
                 coalesce(min(if({asked}, time, NULL)), min(time)) AS time,
                 {count_of(asked)}::INTEGER AS asked, {count_of(listing)} > 0 AS listed,
                 if(listed, {count_of(listing)}, {count_of("type = 'impression'")})::INTEGER AS pieces,
-                bool_or(len(hits) = 0) AS found_nothing
+                bool_or(length = 0) AS found_nothing
             FROM {records} GROUP BY search)
         SELECT searches.* EXCLUDE (found_nothing), coalesce(hits, if(found_nothing, [], NULL)) AS hits, teams,
             if(pieces > 1, ranks, NULL) AS ranks, piece_time, piece_line
         FROM (
             SELECT search, {asked} AS listed, hits, teams, ranks, time AS piece_time, line AS piece_line
-            FROM {records} WHERE len(hits) > 0)
+            FROM {records} WHERE length > 0)
         RIGHT JOIN searches USING (search, listed)"""
 
 

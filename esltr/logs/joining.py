@@ -15,7 +15,7 @@ from esltr.logs.database import (
     stored_in_parts,
     with_keys,
 )
-from esltr.logs.gathering import NAMES, gather_searches
+from esltr.logs.gathering import TEXTS, gather_searches
 from esltr.logs.rebuilding import with_rebuilt_pages
 from esltr.logs.searchlog import SearchLog, event, select_searches
 
@@ -32,13 +32,18 @@ def join_records(log: SearchLog, table: Table, where: str) -> str:
     db.execute("SET preserve_insertion_order = false")  # records have lines, and keeping order is slow
     kinds = "('search', 'impression', 'click')"
     log.conversions.append(stored(db, f"FROM {records} WHERE type NOT IN {kinds}"))
-    types = Counter(dict(db.execute(f"SELECT type, count(*) FROM {records} GROUP BY type").fetchall()))
-    keyed = _with_own_keys(_texts_apart(db, records), not types["search"] + types["impression"])
-    filled = {name for name in NAMES if count(db, f'{records} WHERE "{name}" IS NOT NULL')}
-    placed, asked = _with_impressions_placed(log, keyed), max(types["search"], types["impression"])
-    searches = gather_searches(log, placed, asked, filled)
+    types, loose, filled = _census(db, table)
+    apart = _texts_apart(db, records) if types["search"] > loose["search"] else records
+    keyed = _with_own_keys(apart, not types["search"] + types["impression"])
+    placed = (
+        _with_impressions_placed(log, keyed)
+        if loose["impression"]
+        else f"(FROM {keyed} WHERE search IS NOT NULL)"
+    )
+    searches = gather_searches(log, placed, max(types["search"], types["impression"]), filled)
     no_pages = not count(db, f"{searches} WHERE hits IS NOT NULL")
-    known = f"""(SELECT * EXCLUDE (ranks) FROM {searches}
+    params = "params" if log.params else log.params_sql({})
+    known = f"""(SELECT * EXCLUDE (ranks) REPLACE ({params} AS params) FROM {searches}
         WHERE asked > 0 OR query IS NOT NULL AND (hits IS NOT NULL OR {no_pages}))"""
     clicks = _clicks(log, known, f"(FROM {keyed} WHERE type = 'click')", no_pages)
     drop(db, table)
@@ -51,14 +56,25 @@ def join_records(log: SearchLog, table: Table, where: str) -> str:
     return select_searches(joined, where, id="raw.search", **{name: f'raw."{name}"' for name in names})
 
 
+def _census(db: Database, records: Table) -> tuple[Counter[str], Counter[str], set[str]]:
+    """The records of each type, those of them without a search id, and the TEXTS that any record has."""
+    texts = ", ".join(f'count("{name}")' for name in TEXTS)
+    found = db.execute(
+        f"SELECT type, count(*), count(search), {texts} FROM {records} GROUP BY type"
+    ).fetchall()
+    return (
+        Counter({type: rows for type, rows, *_ in found}),
+        Counter({type: rows - named for type, rows, named, *_ in found}),
+        {name for each in found for name, values in zip(TEXTS, each[3:], strict=True) if values},
+    )
+
+
 def _texts_apart(db: Database, records: Table) -> Table:
     """Some sites keep one search id while the text changes.
 
     A record goes to the search that has its text, or else to the latest before it.
     """
-    listing = (
-        f"(FROM {records} WHERE type = 'search' AND search IS NOT NULL AND len(hits) IS DISTINCT FROM 0)"
-    )
+    listing = f"(FROM {records} WHERE type = 'search' AND search IS NOT NULL AND length IS DISTINCT FROM 0)"
     texts = stored(
         db,
         f"""SELECT search, query AS text, min(time) AS since FROM {listing}
@@ -86,8 +102,6 @@ def _with_impressions_placed(log: SearchLog, records: Table) -> Table:
     """
     db, keyed = log.db, f"(FROM {records} WHERE search IS NOT NULL)"
     loose = f"(SELECT * EXCLUDE (search) FROM {records} WHERE type = 'impression' AND search IS NULL)"
-    if not count(db, loose):
-        return keyed
     tied = "if(session IS NULL, NULL, hash(session)) AS tie"
     keys = stored(
         db,

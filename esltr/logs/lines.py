@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import json
+import os
 import re
 import zlib
 from collections import deque
@@ -54,13 +55,13 @@ def lines_of(path: Path) -> Iterator[str]:
 def readable(path: Path, scratch: Path, table: bool = False, torn: bool = False) -> Path:
     """The file, or a copy without what stops DuckDB: a byte-order mark, or a `table`'s mixed line ends.
 
-    The file is read through once, since DuckDB checks no gzip checksum, and holds all of an endless line in
+    The file is gone through once, since DuckDB checks no gzip checksum, and holds all of an endless line in
     memory. In a file that may be `torn`, such a line is for the reader to skip.
     """
     size, ends, tidy = MAX_LINE_BYTES // 2, set[str](), True
     with opened(path) as file:
         marked = file.tell() > 0
-        while block := file.read(size):
+        while block := file.read(size) if table else _line_ahead(file, size):
             if len(block) == size and b"\n" not in block and not torn:
                 deque(lines_of(path), 0)
                 torn = True  # every line is within the limit
@@ -77,6 +78,12 @@ def readable(path: Path, scratch: Path, table: bool = False, torn: bool = False)
     with open(handle, "wb") as written, opened(path) as file:  # noqa: PTH123
         written.writelines(line.rstrip(b"\r\n") * (not line.isspace()) + b"\n" for line in file)
     return Path(copy)
+
+
+def _line_ahead(file: gzip.GzipFile | BufferedReader, size: int) -> bytes:
+    """Skip so many bytes, and give at most as many of the line that is there."""
+    file.seek(size, os.SEEK_CUR)
+    return file.readline(size)
 
 
 def object_in(line: str | bytes) -> Json | None:

@@ -29,6 +29,8 @@ EVENT_COLUMNS = {
 _LISTS = {"hits": "doc", "ranks": "rank", "teams": "team"}
 """The lists of a run of impressions, and what each impression adds to them."""
 _LEFT_OUT = {"others": "events of other types", "incomplete": "events without a document"}
+_STORED = "* EXCLUDE (team), len(hits)::INTEGER AS length"
+"""To ask a stored list for its length reads all of it."""
 _USABLE = """CASE WHEN type = 'other' THEN nextval('others') < 0
     WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0 ELSE true END"""
 """Sequences count the rows left out, which saves a second scan. DuckDB streams no SELECT that uses one."""
@@ -64,14 +66,14 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
     db = log.db
     for counter in _LEFT_OUT:
         db.execute(f"CREATE SEQUENCE {counter}")
-    records = stored(db, f"SELECT * EXCLUDE (team) FROM ({Events(files[0].select).typed}) LIMIT 0")
+    records = stored(db, f"SELECT {_STORED} FROM ({Events(files[0].select).typed}) LIMIT 0")
     for events in files:
         if events.one_by_one:
             with appending(db, records) as append:
                 for batch in db.sql(events.typed).to_arrow_reader(ROWS_A_BATCH):
-                    append(_with_runs(batch), "* EXCLUDE (team)", _USABLE)
+                    append(_with_runs(batch), _STORED, _USABLE)
         else:
-            db.execute(f"INSERT INTO {records} SELECT * EXCLUDE (team) FROM ({events.typed}) WHERE {_USABLE}")
+            db.execute(f"INSERT INTO {records} SELECT {_STORED} FROM ({events.typed}) WHERE {_USABLE}")
     for counter, rule in _LEFT_OUT.items():
         log.remove(rule, "rows", row(db, f"SELECT nextval('{counter}') - 1")[0])
     return records
