@@ -58,7 +58,10 @@ def select_events(
         cells["hits"] = f"if(raw.hits IS NULL, NULL, as_list(raw.hits, {place(where, 'hits')}))"
     listed = ["[]" in path for path in paths["doc"]]
     select = _items(log, _select(cells, rows), where, nested=any(listed))
-    absent = {column for column in ("query", "group", "source", "order", "team") if not paths[column]}
+    absent = {
+        column for column in ("search", "query", "group", "source", "order", "team") if not paths[column]
+    }
+    absent |= {"value"} if type == "impression" else set()
     absent |= set() if log.params else {"params"}
     absent |= set() if hits or any(listed) else {"hits", "ranks", "teams"}
     return Events(select, type in (None, "impression") and not all(listed), absent)

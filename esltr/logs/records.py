@@ -1,6 +1,6 @@
 """Events from any file as one table, in which the impressions of a page are one row."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.logs.database import Table, appending, row, stored
+from esltr.logs.database import Database, Table, appending, row, stored
 from esltr.logs.runs import ROWS_A_BATCH, run_starts
 from esltr.logs.searchlog import SearchLog
 
@@ -42,19 +42,24 @@ class Events:
     """Of the EVENT_COLUMNS."""
     one_by_one: bool = True
     """Whether an impression may be of one `doc`, and have no `hits`."""
-    absent: Container[str] = ()
-    """Columns that are always null. They are quicker to pass on without their type."""
+    absent: Collection[str] = ()
+    """Columns that are always null."""
 
     @property
     def typed(self) -> str:
         """A SELECT of the same events, with a hash as `search`."""
-        cells = {
-            name: "NULL" if name in self.absent else f'"{name}"::{kind}'
-            for name, kind in EVENT_COLUMNS.items()
-        }
-        typed = ", ".join(f'{sql} AS "{name}"' for name, sql in cells.items())
+        typed = ", ".join(f'"{name}"::{kind} AS "{name}"' for name, kind in EVENT_COLUMNS.items())
         hashed = "if(search IS NULL, NULL, hash(search)) AS search"
         return f"SELECT * REPLACE ({hashed}) FROM (SELECT {typed} FROM ({self.select}))"
+
+    def batches(self, db: Database) -> Iterator[pa.RecordBatch]:
+        """DuckDB takes long to write a column of nulls, and Arrow no time."""
+        present = ", ".join(f'"{name}"' for name in EVENT_COLUMNS if name not in self.absent)
+        for batch in db.sql(f"SELECT {present} FROM ({self.typed})").to_arrow_reader(ROWS_A_BATCH):
+            nulls = pa.nulls(len(batch))
+            yield pa.record_batch(
+                {name: nulls if name in self.absent else batch[name] for name in EVENT_COLUMNS}
+            )
 
 
 def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
@@ -66,11 +71,11 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
     db = log.db
     for counter in _LEFT_OUT:
         db.execute(f"CREATE SEQUENCE {counter}")
-    records = stored(db, f"SELECT {_STORED} FROM ({Events(files[0].select).typed}) LIMIT 0")
+    records = stored(db, f"SELECT {_STORED} FROM ({files[0].typed}) LIMIT 0")
     for events in files:
         if events.one_by_one:
             with appending(db, records) as append:
-                for batch in db.sql(events.typed).to_arrow_reader(ROWS_A_BATCH):
+                for batch in events.batches(db):
                     append(_with_runs(batch), _STORED, _USABLE)
         else:
             db.execute(f"INSERT INTO {records} SELECT {_STORED} FROM ({events.typed}) WHERE {_USABLE}")
@@ -100,11 +105,12 @@ def _with_runs(events: pa.RecordBatch) -> pa.RecordBatch:
 
 def _pages(events: pa.RecordBatch, single: pa.Array) -> NDArray[np.uint64]:
     """A number for each event, which stays the same while single impressions may be of one page."""
-    second = pc.if_else(events["search"].is_null(), pc.divide(events["time"].cast(pa.int64()), 10**6), None)
+    seconds = events["time"].cast(pa.int64()).fill_null(0).to_numpy() // 10**6
+    second = pa.array(seconds, mask=events["search"].is_valid().to_numpy(zero_copy_only=False))
     same = pc.and_(single[1:], single[:-1])
     for column in (events["search"], events["session"], events["query"], second):
         if column.null_count < len(column):
             above, below = column[:-1], column[1:]
             both_null = pc.and_(above.is_null(), below.is_null())
-            same = pc.and_(same, pc.coalesce(pc.equal(above, below), both_null))
+            same = pc.and_(same, pc.or_(pc.equal(above, below).fill_null(False), both_null))
     return np.cumsum(np.append(False, pc.invert(same)), dtype=np.uint64)
