@@ -75,7 +75,10 @@ def rate(successes: Column, trials: Column, sessions: Column, weights: Column | 
         return None
     value, units = float(once @ successes) / total, counted @ (trials > 0)
     if units > 1 and 0 < value < 1:
-        spread = twice @ (successes - value * trials) ** 2 * units / (units - 1)
+        # Sums of whole numbers are exact, so the result is the same however sessions are grouped into rows.
+        squares, products = (twice * successes) @ successes, (twice * trials) @ successes
+        scatter = squares - 2 * value * products + value**2 * ((twice * trials) @ trials)
+        spread = scatter * units / (units - 1)
         effect = max(twice @ trials, spread / (value * (1 - value))) / total
     else:  # nothing shows how alike a session's trials are, so take them to be the same
         effect = twice @ (trials * 1.0) ** 2 / total
