@@ -23,7 +23,8 @@ MOST_CLICKS = 40
 luck.
 """
 LEAK, SURE = 0.7, 4
-"""A feature leaks if it leaves less than this share of chance's spread, by at least so many standard errors.
+"""A feature leaks if it leaves less than this share of chance's spread, and so many standard errors less than
+all of it.
 """
 
 
@@ -48,8 +49,8 @@ def leaking(logged: pa.Table, labels: pa.Table, features: Sequence[str]) -> list
             views, clicks = (table[name].to_numpy().astype(float) for name in ("views", "clicks"))
             blind, _ = _spread(np.argsort(bands, kind="stable"), bands, views, clicks)
             for name, column in zip(features, columns, strict=True):
-                left, error = _spread(np.lexsort((table[column].to_numpy(), bands)), bands, views, clicks)
-                if left < min(LEAK * min(blind, 1), 1 - SURE * error):
+                left, errors = _spread(np.lexsort((table[column].to_numpy(), bands)), bands, views, clicks)
+                if left < LEAK * min(blind, 1) and errors > SURE:
                     found.add(name)
     return [name for name in features if name in found]
 
@@ -59,13 +60,19 @@ def _band(values: Floats) -> Floats:
 
 
 def _spread(order: np.ndarray, bands: Floats, views: Floats, clicks: Floats) -> tuple[float, float]:
-    """How far the clicks of neighbours in this order differ, as a share of chance, and its error."""
-    one, other = order[:-1:2], order[1::2]
+    """How far the clicks of neighbours in this order differ, as a share of chance, and by how many standard
+    errors that falls short of 1.
+    """
+    one, other = order[:-1], order[1:]
     shown, clicked = views[one] + views[other], clicks[one] + clicks[other]
     telling = (bands[one] == bands[other]) & (clicked >= 2) & (clicked <= np.minimum(shown - 2, MOST_CLICKS))
     if not telling.any():
-        return 1, 1
+        return 1, 0
     one, shown, clicked = one[telling], shown[telling], clicked[telling]
     share = views[one] / shown
     variance = clicked * share * (1 - share) * (shown - clicked) / (shown - 1)
-    return float(np.mean((clicks[one] - clicked * share) ** 2 / variance)), float(np.sqrt(2 / len(one)))
+    spread = float(np.mean((clicks[one] - clicked * share) ** 2 / variance))
+    # The cube root of a mean of squares is nearly normal (Wilson and Hilferty). Each result is in two pairs,
+    # which makes the mean's variance 3 / n where it would be 2 / n.
+    noise = 3 / len(one) / 9
+    return spread, (1 - noise - spread ** (1 / 3)) / noise**0.5

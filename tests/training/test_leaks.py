@@ -1,5 +1,7 @@
 """Fields that a nightly job computed from the log are found, and honest ones are not, however good."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -53,3 +55,12 @@ def world(seed, queries, documents, searches):
 def test_only_features_that_saw_the_clicks_leak(seed, queries, documents, searches):
     logged, labels, honest, leaks = world(seed, queries, documents, searches)
     assert leaking(logged, labels, honest + leaks) == leaks
+
+
+def test_a_small_log_nearly_always_shows_a_leak_and_never_a_false_one():
+    found = Counter()
+    for seed in range(50):
+        logged, labels, honest, _ = world(seed, 60, 300, lambda chance, count: chance.integers(5, 80, count))
+        found.update(leaking(logged, labels, [*honest, "click_through"]))
+    assert list(found) == ["click_through"]
+    assert found["click_through"] >= 45
