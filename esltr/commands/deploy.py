@@ -62,9 +62,10 @@ def _recorded(project: Context, result: DeployResult) -> DeployResult:
     return result
 
 
-def is_deployed(project: Context, model: str) -> bool:
+def deployment(project: Context, model: str) -> Json:
+    """The record of a model's deployment. It is empty unless the project's cluster has the model now."""
     record = project.models.read(model, "deployment")
-    return bool(record and record["target"] == _target(project) and project.scorer.has(model))
+    return record if record and record["target"] == _target(project) and project.scorer.has(model) else {}
 
 
 def verified(project: Context, model: Model) -> Verification:

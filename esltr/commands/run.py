@@ -7,7 +7,7 @@ from esltr.calibration.calibration import Calibration
 from esltr.clicks.labels import LabelResult
 from esltr.commands.calibrate import calibrate, calibration_is_current
 from esltr.commands.context import Context
-from esltr.commands.deploy import DeployResult, is_deployed, timed, uploaded
+from esltr.commands.deploy import DeployResult, deployment, timed, uploaded
 from esltr.commands.evaluate import Evaluation, evaluate
 from esltr.commands.label import label, labels_are_current
 from esltr.commands.log import LogResult, features_are_current, log
@@ -53,7 +53,8 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
     trained = None if model_is_current(project) else train(project, scheduler=scheduler, routine=True)
     state = project.models.state
     model = str(state.trained)
-    deployed = None if is_deployed(project, model) else uploaded(project, model)
+    record = deployment(project, model)
+    deployed = None if record else uploaded(project, model)
     evaluated, held_back = None, None
     if model in state.withdrawn:
         held_back = "it lost or was rolled back before"
@@ -67,8 +68,8 @@ def _run(project: Context, scheduler: str | None) -> RunResult:
         else:
             held_back = evaluated.lacking
     # Most nights' models lose to the one in use, and to time those would be a fifth of the night's work.
-    if deployed and not (held_back and state.promoted):
-        deployed = timed(project, deployed)
+    if not record.get("latency") and not (held_back and state.promoted):
+        deployed = timed(project, deployed or uploaded(project, model))
     if evaluated and not held_back:
         project.models.promote(model)
     return RunResult(

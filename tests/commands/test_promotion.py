@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
@@ -67,6 +68,16 @@ def test_after_a_rollback_even_a_better_model_waits_to_be_asked_for(ran, project
     assert "rollback" in result.held_back
     project.model_promote(before)
     assert project.run().promoted
+
+
+def test_a_run_stopped_before_it_timed_its_model_leaves_that_to_the_next(project, monkeypatch):
+    shutil.rmtree(project.workspace.models)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("esltr.commands.run.evaluate", Mock(side_effect=KeyboardInterrupt))
+        project.run()
+    result = project.run()
+    assert (result.train, result.promoted) == (None, True)
+    assert set(result.deploy.latency) == {"bm25", "ltr20", "ltr1024"}
 
 
 def test_the_list_has_gains_by_one_yardstick(ran, project):
