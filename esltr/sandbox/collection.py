@@ -43,7 +43,8 @@ def load(cluster: Cluster, index: str, path: Path, shards: int = 1, keywords: Se
         {"text": {"match_mapping_type": "string", "mapping": text}},
         {"number": {"match_mapping_type": "long", "mapping": {"type": "double"}}},
     ]
-    settings = {"number_of_shards": shards, "number_of_replicas": 0}
+    # A refresh in mid-load would cut segments by the clock, and so change the order of tied results.
+    settings = {"number_of_shards": shards, "number_of_replicas": 0, "refresh_interval": -1}
     cluster.request("DELETE", path_of(index), allow=(404,))
     mappings = {"date_detection": False, "dynamic_templates": templates}
     cluster.request("PUT", path_of(index), {"settings": settings, "mappings": mappings})
@@ -57,6 +58,7 @@ def load(cluster: Cluster, index: str, path: Path, shards: int = 1, keywords: Se
             count += len(batch)
         if not count:
             raise InputError("there are no documents in this file", path)
+        cluster.request("PUT", path_of(index, "_settings"), {"refresh_interval": None})
         cluster.request("POST", path_of(index, "_refresh"))
         cluster.request("POST", path_of(index, "_forcemerge"), params={"max_num_segments": "1"})
         cluster.request("POST", path_of(index, "_refresh"))
