@@ -54,6 +54,14 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
                 raise
 
 
+@contextmanager
+def in_any_order(db: Database) -> Iterator[None]:
+    """Tables that are made in this block need not keep the order of their rows, which is quicker."""
+    db.execute("SET preserve_insertion_order = false")
+    yield
+    db.execute("RESET preserve_insertion_order")
+
+
 def cause_of(error: Exception | str) -> str:
     """DuckDB's message without its class, and without advice on options that the user cannot set."""
     message = re.sub(r"^[\w ]+ Error: ", "", str(error))

@@ -139,9 +139,10 @@ def _paths(log: SearchLog, source: Source, column: str) -> list[str]:
 def _first(cells: Mapping[str, str]) -> str:
     """SQL for the first of these paths' cells that has a value. Of a list, that is its first item's."""
     values = (cell + "[1]" * ("[]" in path) for path, cell in cells.items())
-    blank = ("''", "' '", "'(not set)'")  # an empty cell is a space where one follows each separator
+    # Text from '!' on cannot be blank, which saves trimming nearly every cell.
     filled = " ".join(
-        f"WHEN {' AND '.join(f'{value} <> {each}' for each in blank)} THEN {value}" for value in values
+        f"WHEN ({value} >= '!' OR trim({value}) <> '') AND {value} <> '(not set)' THEN {value}"
+        for value in values
     )
     return f"CASE {filled} END" if cells else "NULL::VARCHAR"
 

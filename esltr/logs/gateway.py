@@ -39,7 +39,6 @@ _KEYS = {
 def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
     """A SELECT of the searches, each with its pages joined and its events beside it."""
     db = log.db
-    db.execute("SET preserve_insertion_order = false")  # lines have times, and keeping order is slow
     days, rest = compacted_days(files, log.params, partial(_compact, log))
     lines = stored(db, _lines(log, rest or [_empty(log)]))
     whole = [unfolded(log, days, lines)] if days else []
@@ -59,7 +58,6 @@ def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
             WHERE kind IN ('click', 'checkin'))""",
     )
     clicks = _clicks(log, searches, events, simulated_sql(files))
-    db.execute("RESET preserve_insertion_order")
     cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name not in ("id", "line")}
     tables = [f"(FROM {searches} LEFT JOIN {clicks} USING (search))", *whole]
     return " UNION ALL ".join(select_searches(each, where, id="raw.search", **cells) for each in tables)

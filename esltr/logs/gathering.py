@@ -6,18 +6,16 @@ from functools import partial
 from esltr.logs.database import Table, count_of, row, stored_in_parts
 from esltr.logs.searchlog import SearchLog
 
-TEXTS = ("query", "params", "session", "group", "source")
-"""What any record of a search may tell of it."""
 _OF_A_PIECE = "hits, teams, ranks, piece_time, piece_line"
 
 
-def gather_searches(log: SearchLog, records: Table, asked: int, filled: Container[str]) -> Table:
+def gather_searches(log: SearchLog, records: Table, asked: int, absent: Container[str]) -> Table:
     """A row for each `search`, of which about so many were `asked`.
 
     Most pages are one piece. Only the others are taken apart and merged.
     """
     db = log.db
-    pieces = stored_in_parts(db, records, "search", partial(_pieces, filled), asked)
+    pieces = stored_in_parts(db, records, "search", partial(_pieces, absent), asked)
     merged = stored_in_parts(db, f"(FROM {pieces} WHERE pieces > 1)", "search", _merged)
     searches = f"(SELECT *, 1 AS used FROM {pieces} WHERE pieces <= 1 UNION ALL BY NAME FROM {merged})"
     repeats = f"SELECT sum(greatest(asked - if(listed, used, 1), 0)) FROM {searches}"
@@ -25,17 +23,17 @@ def gather_searches(log: SearchLog, records: Table, asked: int, filled: Containe
     return searches
 
 
-def _pieces(filled: Container[str], records: Table) -> str:
+def _pieces(absent: Container[str], records: Table) -> str:
     """A row for each piece of a page, with all that is known of its search. A search has at least one row.
 
-    Aggregates of text are slow. So only the `filled` columns have one, and one finds the best source of a
+    Aggregates of text are slow. So the `absent` columns have none, and one finds the best source of a
     query: a record that lists hits, then any that asks, then the others.
     """
     asked, listing = "type = 'search'", "type = 'search' AND length > 0"
     standing = f"CASE WHEN {listing} THEN '2' WHEN {asked} THEN '1' WHEN query IS NOT NULL THEN '0' END"
     texts = {name: f"substr(max({standing} || {name}), 2)" for name in ("query", "params")}
     texts |= {name: f'min("{name}")' for name in ("session", "group", "source")}
-    known = (f'{sql if name in filled else "NULL::VARCHAR"} AS "{name}"' for name, sql in texts.items())
+    known = (f'{"NULL::VARCHAR" if name in absent else sql} AS "{name}"' for name, sql in texts.items())
     return f"""
         WITH searches AS (
             SELECT search, {", ".join(known)}, min(line) AS line,

@@ -15,8 +15,9 @@ from esltr.logs.database import (
     stored_in_parts,
     with_keys,
 )
-from esltr.logs.gathering import TEXTS, gather_searches
+from esltr.logs.gathering import gather_searches
 from esltr.logs.rebuilding import with_rebuilt_pages
+from esltr.logs.records import Records
 from esltr.logs.searchlog import SearchLog, event, select_searches
 
 MINUTES = 30
@@ -26,28 +27,24 @@ _SOON = f"time <= since + INTERVAL {MINUTES} MINUTES"
 _OWN_KEY = "hash(query, session, if(session IS NULL, coalesce(epoch_us(time), line), NULL))"
 
 
-def join_records(log: SearchLog, table: Table, where: str) -> str:
+def join_records(log: SearchLog, found: Records, where: str) -> str:
     """A SELECT of the searches. Conversions are left with the log, to be credited once all files are read."""
-    db, records = log.db, f"(SELECT rowid AS line, * FROM {table})"
-    db.execute("SET preserve_insertion_order = false")  # records have lines, and keeping order is slow
+    db, records = log.db, found.rows
     kinds = "('search', 'impression', 'click')"
     log.conversions.append(stored(db, f"FROM {records} WHERE type NOT IN {kinds}"))
-    types, loose, filled = _census(db, table)
+    types, loose = _census(db, records)
     apart = _texts_apart(db, records) if types["search"] > loose["search"] else records
     keyed = _with_own_keys(apart, not types["search"] + types["impression"])
-    placed = (
-        _with_impressions_placed(log, keyed)
-        if loose["impression"]
-        else f"(FROM {keyed} WHERE search IS NOT NULL)"
-    )
-    searches = gather_searches(log, placed, max(types["search"], types["impression"]), filled)
+    placed = f"(FROM {keyed} WHERE search IS NOT NULL)"
+    if loose["impression"]:
+        placed = f"({placed} UNION ALL BY NAME FROM {_placed_impressions(log, keyed)})"
+    searches = gather_searches(log, placed, max(types["search"], types["impression"]), found.absent)
     no_pages = not count(db, f"{searches} WHERE hits IS NOT NULL")
     params = "params" if log.params else log.params_sql({})
     known = f"""(SELECT * EXCLUDE (ranks) REPLACE ({params} AS params) FROM {searches}
         WHERE asked > 0 OR query IS NOT NULL AND (hits IS NOT NULL OR {no_pages}))"""
     clicks = _clicks(log, known, f"(FROM {keyed} WHERE type = 'click')", no_pages)
-    drop(db, table)
-    db.execute("RESET preserve_insertion_order")
+    drop(db, found.stored)
     joined = f"(FROM {known} LEFT JOIN {clicks} USING (search))"
     if no_pages and count(db, clicks):
         clicked = "[e.doc FOR e IN events] AS hits"
@@ -56,16 +53,12 @@ def join_records(log: SearchLog, table: Table, where: str) -> str:
     return select_searches(joined, where, id="raw.search", **{name: f'raw."{name}"' for name in names})
 
 
-def _census(db: Database, records: Table) -> tuple[Counter[str], Counter[str], set[str]]:
-    """The records of each type, those of them without a search id, and the TEXTS that any record has."""
-    texts = ", ".join(f'count("{name}")' for name in TEXTS)
-    found = db.execute(
-        f"SELECT type, count(*), count(search), {texts} FROM {records} GROUP BY type"
-    ).fetchall()
+def _census(db: Database, records: Table) -> tuple[Counter[str], Counter[str]]:
+    """The records of each type, and those of them without a search id."""
+    found = db.execute(f"SELECT type, count(*), count(search) FROM {records} GROUP BY type").fetchall()
     return (
-        Counter({type: rows for type, rows, *_ in found}),
-        Counter({type: rows - named for type, rows, named, *_ in found}),
-        {name for each in found for name, values in zip(TEXTS, each[3:], strict=True) if values},
+        Counter({type: rows for type, rows, _ in found}),
+        Counter({type: rows - named for type, rows, named in found}),
     )
 
 
@@ -95,12 +88,12 @@ def _with_own_keys(records: Table, only_clicks: bool) -> Table:
         FROM {records} WHERE type IN ('search', 'impression', 'click'))"""
 
 
-def _with_impressions_placed(log: SearchLog, records: Table) -> Table:
-    """The records that have a key, and the impressions with that of the search which they follow.
+def _placed_impressions(log: SearchLog, records: Table) -> Table:
+    """The impressions without a key, each with that of the search which it follows.
 
     An impression with a query that follows no search is one itself.
     """
-    db, keyed = log.db, f"(FROM {records} WHERE search IS NOT NULL)"
+    db = log.db
     loose = f"(SELECT * EXCLUDE (search) FROM {records} WHERE type = 'impression' AND search IS NULL)"
     tied = "if(session IS NULL, NULL, hash(session)) AS tie"
     keys = stored(
@@ -113,7 +106,7 @@ def _with_impressions_placed(log: SearchLog, records: Table) -> Table:
             ON late.tie = early.tie AND time >= since""",
     )
     log.remove("impressions outside a search", "rows", count(db, f"{keys} WHERE search IS NULL"))
-    return f"({keyed} UNION ALL BY NAME FROM {loose} JOIN {keys} USING (line) WHERE search IS NOT NULL)"
+    return f"(FROM {loose} JOIN {keys} USING (line) WHERE search IS NOT NULL)"
 
 
 def _clicks(log: SearchLog, searches: Table, clicks: Table, any_page: bool) -> Table:

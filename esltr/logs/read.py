@@ -14,7 +14,7 @@ from esltr.core.settings.labels import Days, LogFormat
 from esltr.logs import tabular, ubi
 from esltr.logs.cells import MACROS
 from esltr.logs.conversions import with_conversions
-from esltr.logs.database import database
+from esltr.logs.database import database, in_any_order
 from esltr.logs.events import select_events
 from esltr.logs.faults import BrokenLineError, located
 from esltr.logs.gateway import read_gateway
@@ -108,7 +108,9 @@ def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterato
         where = _named(files)
         whole = [mended(file) if sources[file].kind == "json" else file for file in files]
         if kind == GATEWAY:
-            yield _marked(read_gateway(log, files, where), files)
+            with in_any_order(log.db):  # lines have times
+                select = read_gateway(log, files, where)
+            yield _marked(select, files)
         elif source and kind in (SEARCHES, RESULTS):
             read = tabular.read_results if kind == RESULTS else tabular.read_searches
             yield _marked(read(log, source, whole, where), files)
@@ -119,7 +121,10 @@ def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterato
             events.append(Events(ubi.select_ubi(log, [sources[file] for file in files], whole, where)))
             joined += files
     if events:
-        yield _marked(join_records(log, stored_records(log, events), str(joined[0])), joined)
+        records = stored_records(log, events)
+        with in_any_order(log.db):  # records have lines
+            select = join_records(log, records, str(joined[0]))
+        yield _marked(select, joined)
 
 
 def _named(files: Sequence[Path]) -> str:

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from esltr.logs.database import Database, Table, appending, row, stored
+from esltr.logs.database import Database, Table, appending, identifier, literal, row, stored
+from esltr.logs.names import EVENTS
 from esltr.logs.runs import ROWS_A_BATCH, run_starts
 from esltr.logs.searchlog import SearchLog
 
 EVENT_COLUMNS = {
-    "type": "VARCHAR",  # search, impression, click, other, or the type of a conversion
-    "search": "VARCHAR",
+    "type": "event_type",  # search, impression, click, other, or the type of a conversion
+    "search": "UBIGINT",  # a hash of the id, which a reader gives as text
     "session": "VARCHAR",
     "time": "TIMESTAMP",
     **dict.fromkeys(("query", "params", "group", "source", "order", "doc", "team"), "VARCHAR"),
@@ -29,8 +30,6 @@ EVENT_COLUMNS = {
 _LISTS = {"hits": "doc", "ranks": "rank", "teams": "team"}
 """The lists of a run of impressions, and what each impression adds to them."""
 _LEFT_OUT = {"others": "events of other types", "incomplete": "events without a document"}
-_STORED = "* EXCLUDE (team), len(hits)::INTEGER AS length"
-"""To ask a stored list for its length reads all of it."""
 _USABLE = """CASE WHEN type = 'other' THEN nextval('others') < 0
     WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0 ELSE true END"""
 """Sequences count the rows left out, which saves a second scan. DuckDB streams no SELECT that uses one."""
@@ -43,14 +42,13 @@ class Events:
     one_by_one: bool = True
     """Whether an impression may be of one `doc`, and have no `hits`."""
     absent: Collection[str] = ()
-    """Columns that are always null."""
+    """Columns that tell nothing."""
 
     @property
     def typed(self) -> str:
-        """A SELECT of the same events, with a hash as `search`."""
         typed = ", ".join(f'"{name}"::{kind} AS "{name}"' for name, kind in EVENT_COLUMNS.items())
         hashed = "if(search IS NULL, NULL, hash(search)) AS search"
-        return f"SELECT * REPLACE ({hashed}) FROM (SELECT {typed} FROM ({self.select}))"
+        return f"SELECT {typed} FROM (SELECT * REPLACE ({hashed}) FROM ({self.select}))"
 
     def batches(self, db: Database) -> Iterator[pa.RecordBatch]:
         """DuckDB takes long to write a column of nulls, and Arrow no time."""
@@ -62,32 +60,55 @@ class Events:
             )
 
 
-def stored_records(log: SearchLog, files: Sequence[Events]) -> Table:
+@dataclass(frozen=True)
+class Records:
+    """The EVENT_COLUMNS but `team`, the `length` of `hits`, and the `line` that puts the events in order."""
+
+    stored: Table
+    absent: Collection[str]
+    """Columns that no file has. They are not stored, since even nulls take time to write and to read."""
+
+    @property
+    def rows(self) -> Table:
+        nulls = "".join(f', NULL::{EVENT_COLUMNS[name]} AS "{name}"' for name in self.absent)
+        return f"(SELECT rowid AS line, *{nulls} FROM {self.stored})"
+
+
+def stored_records(log: SearchLog, files: Sequence[Events]) -> Records:
     """A row for each event, in the order of the files.
 
     Impressions that follow each other down one page are one row, with `hits`, `ranks` and `teams`. A search
     may list its own `hits`.
     """
-    db = log.db
+    db, types = log.db, {*EVENTS, *log.format.events, "other"}
+    db.execute(f"CREATE TYPE event_type AS ENUM ({', '.join(map(literal, sorted(types)))})")
     for counter in _LEFT_OUT:
         db.execute(f"CREATE SEQUENCE {counter}")
-    records = stored(db, f"SELECT {_STORED} FROM ({files[0].typed}) LIMIT 0")
+    absent = [
+        name
+        for name in EVENT_COLUMNS
+        if all(name in each.absent and _LISTS.get(name, name) in each.absent for each in files)
+    ]
+    # To ask a stored list for its length reads all of it.
+    kept = f"* EXCLUDE ({', '.join(map(identifier, {*absent, 'team'}))}), len(hits)::INTEGER AS length"
+    records = stored(db, f"SELECT {kept} FROM ({files[0].typed}) LIMIT 0")
     for events in files:
         if events.one_by_one:
             with appending(db, records) as append:
                 for batch in events.batches(db):
-                    append(_with_runs(batch), _STORED, _USABLE)
+                    append(_with_runs(batch), kept, _USABLE)
         else:
-            db.execute(f"INSERT INTO {records} SELECT {_STORED} FROM ({events.typed}) WHERE {_USABLE}")
+            db.execute(f"INSERT INTO {records} SELECT {kept} FROM ({events.typed}) WHERE {_USABLE}")
     for counter, rule in _LEFT_OUT.items():
         log.remove(rule, "rows", row(db, f"SELECT nextval('{counter}') - 1")[0])
-    return records
+    return Records(records, absent)
 
 
 def _with_runs(events: pa.RecordBatch) -> pa.RecordBatch:
     """Single impressions are joined into runs. Every other event is a run of its own."""
     alone = pc.and_(events["doc"].is_valid(), events["hits"].is_null())
-    single = pc.and_(pc.equal(events["type"], "impression"), alone)
+    types = events["type"]
+    single = pc.and_(pc.equal(types.dictionary, "impression").take(types.indices), alone)
     if not single.true_count:
         return events
     starts = run_starts(_pages(events, single), events["rank"].to_numpy(zero_copy_only=False))

@@ -36,7 +36,7 @@ EXPORTS = {
     "Segment": {"a.json": list(exports.segment(VISITS))},
     "Snowplow": {"a.tsv": as_csv(list(exports.snowplow(VISITS)), "\t")},
     "Snowplow with spaces in its empty cells": {
-        "a.csv": as_csv(list(exports.snowplow(VISITS))).replace(",,", ", ,").replace(",,", ", ,")
+        "a.csv": as_csv(list(exports.snowplow(VISITS))).replace(",,", ", ,").replace(",,", ",   ,")
     },
 }
 
@@ -91,6 +91,12 @@ def test_what_follows_a_search_in_its_session_is_not_all_its_own(tmp_path):
         ("impressions outside a search", "rows"): 1,
         ("clicks outside a search", "clicks"): 2,
     }
+
+
+def test_an_event_of_another_type_in_mid_page_does_not_cut_it(tmp_path):
+    page = [*listed(1, "ab"), did("scroll", 1), *listed(1, "cd", 3)]
+    log = save(tmp_path / "a.jsonl", [did("search", 0, query="lamp"), *page, did("click", 5, doc="d")])
+    assert read(log) == [("lamp", list("abcd"), ["d"])]
 
 
 def test_impressions_that_have_the_query_need_no_search_events(tmp_path):
