@@ -30,6 +30,8 @@ SETTINGS = {
     "cluster.routing.allocation.disk.threshold_enabled": "false",
 }
 JAVA_OPTIONS = "-Xms1g -Xmx1g -XX:-AlwaysPreTouch"
+BRIEF = "-XX:TieredStopAtLevel=1"
+"""A program that runs for seconds gains nothing from the optimising compiler, which takes half its time."""
 _SHORT_WAITS = "-Dsun.net.client.defaultConnectTimeout=5000 -Dsun.net.client.defaultReadTimeout=10000"
 
 
@@ -78,7 +80,8 @@ class Node:
         """Run one of the server's own tools, such as `plugin`."""
         home = home or self.home
         command = [str(home / "bin" / f"{self.engine}-{tool}"), *arguments]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, **self._options(home, _SHORT_WAITS))
+        options = self._options(home, f"{BRIEF} {_SHORT_WAITS}")
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, **options)
         if done.returncode:
             raise EsltrError(f"{self.engine}-{tool} failed: {complaint(done.stdout)}")
 
@@ -128,6 +131,7 @@ class Node:
             "LC_ALL": "C.UTF-8",
             f"{prefix}_JAVA_HOME": str(self.java),
             f"{prefix}_JAVA_OPTS": java_options,
+            "CLI_JAVA_OPTS": BRIEF,
         }
         streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         return {"cwd": home, "env": env, **streams, **as_server_user()}

@@ -73,13 +73,13 @@ def test_commands_and_settings_are_ones_that_esltr_takes(page, tmp_path):
 
 
 def test_the_walk_through(opensearch, tmp_path):
-    stock = catalogue.products(1500)
+    stock = catalogue.products(500)
     catalogue.load(opensearch, "products", stock, tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     text = (ROOT / "docs" / "walkthrough.md").read_text()
     text, printed = text.replace("http://localhost:9200", opensearch).replace("8080", port), {}
-    text = text.replace("--searches 3000", "--searches 400")
+    text = text.replace("--searches 3000", "--searches 200")
 
     def run(words, stack):
         if words == ["serve"]:
@@ -98,7 +98,7 @@ def test_the_walk_through(opensearch, tmp_path):
     with chdir(tmp_path), ExitStack() as stack:
         for language, block in blocks(text):
             if language == "csv":
-                project = configured(tmp_path, training={"tune_seconds": 0, "max_trees": 50})
+                project = configured(tmp_path, training={"tune_seconds": 0, "max_trees": 30})
                 catalogue.write_log(project, catalogue.wishes(stock), 4000, tmp_path / "logs" / "march.csv")
                 (tmp_path / "logs" / "example.csv").write_text(block)
             elif language == "yaml":

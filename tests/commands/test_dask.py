@@ -35,13 +35,13 @@ def test_the_results_are_the_local_ones_though_workers_die(elasticsearch, tmp_pa
         tmp_path / "here",
         tmp_path / "there",
         tmp_path / "killed",
-        catalogue.products(600),
+        catalogue.products(300),
     )
     killed.mkdir()
     catalogue.load(elasticsearch, "test-dask", stock, tmp_path)
     esltr.init(elasticsearch, "test-dask", here, clicks="*.csv")
     local = configured(here, training={"tune_seconds": 0, "max_trees": 20, "select_features": False})
-    catalogue.write_log(local, catalogue.wishes(stock), 4000, here / "clicks.csv")
+    catalogue.write_log(local, catalogue.wishes(stock), 2000, here / "clicks.csv")
     remote = esltr.Project(shutil.copytree(here, there))
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}

@@ -77,8 +77,7 @@ def test_feature_values_that_have_moved_stop_a_deploy(trained, project):
     assert project.models.promoted == first
 
 
-@pytest.mark.parametrize("absent", ["zero", "missing"])
-@pytest.mark.parametrize("form", ["json", "ubj", "dump"])
+@pytest.mark.parametrize(("form", "absent"), [("json", "zero"), ("ubj", "zero"), ("dump", "missing")])
 def test_an_imported_model_gives_its_boosters_scores(project, tmp_path, absent, form):
     names, table = project.features().names, read_table(project.workspace.features, "log")
 

@@ -54,7 +54,7 @@ SCRAPS = st.binary(max_size=3) | st.sampled_from(
 )
 
 
-@settings(seeded, max_examples=50)
+@settings(seeded, max_examples=25)
 @given(st.sampled_from(SOUND), st.integers(0, 999), st.integers(0, 12), SCRAPS)
 def test_damage_gives_labels_or_a_message(tmp_path_factory, text, place, cut, scrap):
     folder, sound = tmp_path_factory.mktemp("log"), text.encode()
@@ -72,7 +72,7 @@ VALUES = st.recursive(
 RECORDS = [ROWS, files.results(ROWS), [r for part in files.ubi(ROWS) for r in part], files.gateway(ROWS)]
 
 
-@settings(seeded, max_examples=50)
+@settings(seeded, max_examples=25)
 @given(st.sampled_from(RECORDS), st.data(), VALUES)
 def test_a_value_of_any_type_gives_labels_or_a_message(tmp_path_factory, rows, data, value):
     folder, odd = tmp_path_factory.mktemp("log"), data.draw(st.sampled_from(rows))

@@ -18,13 +18,16 @@ from esltr.core.errors import EsltrError
 from esltr.core.yamlfile import to_yaml
 from esltr.sandbox import engine_docker, engine_native
 from esltr.sandbox.engine import uses_docker
-from esltr.sandbox.engine_process import JAVA_OPTIONS, Node, wait_until_ready
+from esltr.sandbox.engine_process import BRIEF, JAVA_OPTIONS, Node, wait_until_ready
 
 ELASTICSEARCH = "9.3.2"
 SHORT_LIVED = (
-    f"{JAVA_OPTIONS} -XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+    f"{JAVA_OPTIONS} {BRIEF} -XX:-UseG1GC -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
-"""Without the optimising compiler and the verifier, a server starts on half the CPU time."""
+"""Without the optimising compiler, a concurrent collector and the verifier, a server takes half the CPU time
+to start.
+"""
 
 
 def free_port():

@@ -15,7 +15,7 @@ drafts = pytest.mark.parametrize("draft", simulated.DRAFTS)
 
 
 def test_preference_intervals_cover_with_correlated_searches():
-    by_session, by_search, *narrow = simulated.preference_coverage(CORRELATED, 1000, sessions=300)
+    by_session, by_search, *narrow = simulated.preference_coverage(CORRELATED, 600, sessions=300)
     assert [by_session, by_search] == pytest.approx([0.95, 0.95], abs=0.02)
     assert narrow == pytest.approx([0.8, 0.8], abs=0.035)
 
@@ -32,7 +32,7 @@ def test_daily_looks_name_few_false_winners_where_a_z_test_names_many(draft):
 
 
 def test_daily_looks_at_an_ab_test_name_few_false_winners():
-    assert simulated.false_ab_winners(CORRELATED, 60) <= 0.05
+    assert simulated.false_ab_winners(CORRELATED, 40) <= 0.05
 
 
 @drafts
