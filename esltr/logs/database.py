@@ -62,6 +62,11 @@ def in_any_order(db: Database) -> Iterator[None]:
     db.execute("RESET preserve_insertion_order")
 
 
+def make_room(db: Database, size: int) -> None:
+    """Leave so many bytes of the database's memory, but at most a third, to the arrays fetched from it."""
+    db.execute(f"SET memory_limit = '{MEMORY_MB - min(size // 10**6, MEMORY_MB // 3)}MB'")
+
+
 def cause_of(error: Exception | str) -> str:
     """DuckDB's message without its class, and without advice on options that the user cannot set."""
     message = re.sub(r"^[\w ]+ Error: ", "", str(error))

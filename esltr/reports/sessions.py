@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from esltr.core.settings.report import REVENUE, ReportSettings
-from esltr.logs.database import Database, count_of, literal, literals, row
+from esltr.logs.database import Database, count, count_of, literal, literals, make_room, row
 from esltr.stats.counts import (
     CONVERSION_POWER,
     HEAVIEST_SESSION,
@@ -20,7 +20,8 @@ from esltr.stats.counts import (
 QUIET_SESSIONS = 10
 """A session is also finished after a silence this many times as long as the log's longest session."""
 CART = "add_to_cart"
-
+BYTES_A_SESSION = 80
+"""What the statistics take, with their copies."""
 
 _DESCRIBED = {
     "searches": "count(*)",
@@ -112,7 +113,8 @@ def one_by_one(db: Database, arms: int, goal: str, conversions: Sequence[str]) -
                 ::TINYINT AS weight
             {sales}
         FROM by_session {joined} WHERE NOT robot{" ORDER BY session" if conversions else ""}""")
-    return [fetch_rows(db, f"FROM people WHERE arm = {arm}") for arm in range(arms)]
+    make_room(db, BYTES_A_SESSION * count(db, "by_session"))
+    return [fetch_rows(db, f"SELECT * EXCLUDE (arm) FROM people WHERE arm = {arm}") for arm in range(arms)]
 
 
 def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> Rows:

@@ -102,12 +102,14 @@ def _top_query_and_rest(
     places: Sequence[Column], sessions: Sequence[Rows], hours: int
 ) -> tuple[Column, Column]:
     """Return for each hour the sessions that repeat its commonest query, and those with other queries."""
-    place, top = np.concatenate(places), np.zeros(hours + 1)
-    cells, sizes = np.unique(
-        place << 32 | np.concatenate([rows["query"] for rows in sessions]), return_counts=True
+    cells = np.concatenate(
+        [place << 32 | rows["query"] for place, rows in zip(places, sessions, strict=True)]
     )
-    np.maximum.at(top, cells >> 32, sizes * 1.0)
-    return (top - 1).clip(0)[1:], (np.bincount(place, minlength=hours + 1) - top)[1:]
+    cells.sort()
+    # Hour by hour, since to count all at once would take several times the memory of the sessions.
+    by_hour = np.split(cells, np.searchsorted(cells, np.arange(1, hours + 1) << 32))[1:]
+    top = np.array([np.unique_counts(each).counts.max() for each in by_hour], float)
+    return top - 1, np.array([len(each) for each in by_hour]) - top
 
 
 def _leads(rows: Rows) -> Iterator[Column]:

@@ -80,6 +80,14 @@ def test_a_run_stopped_before_it_timed_its_model_leaves_that_to_the_next(project
     assert set(result.deploy.latency) == {"bm25", "ltr20", "ltr1024"}
 
 
+def test_bm25_vetoes_a_model_that_wins_on_traffic_only_until_another_is_in_use(ran, project, monkeypatch):
+    monkeypatch.setattr("esltr.commands.evaluate.loses", lambda gap: True)
+    monkeypatch.setattr("esltr.commands.evaluate.lacking", lambda *evidence: None)
+    assert project.evaluate(ran[1].model).loses_to == "bm25"
+    challenger = project.train(seed=1).model
+    assert project.evaluate(challenger).loses_to == ran[1].model
+
+
 def test_the_list_has_gains_by_one_yardstick(ran, project):
     first, second = ran[1].model, reseeded(project, 1).run().model
     third = reseeded(project, 2).run()
