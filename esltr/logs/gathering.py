@@ -12,7 +12,7 @@ _OF_A_PIECE = "hits, teams, ranks, piece_time, piece_line"
 def gather_searches(log: SearchLog, records: Table, asked: int, absent: Container[str]) -> Table:
     """A row for each `search`, of which about so many were `asked`.
 
-    Most pages are one piece. Only the others are taken apart and merged.
+    Most pages are one piece. Only the others are taken apart and merged, and a jumbled piece counts as two.
     """
     db = log.db
     pieces = stored_in_parts(db, records, "search", partial(_pieces, absent), asked)
@@ -30,6 +30,7 @@ def _pieces(absent: Container[str], records: Table) -> str:
     query: a record that lists hits, then any that asks, then the others.
     """
     asked, listing = "type = 'search'", "type = 'search' AND length > 0"
+    impressions = "sum(if(type = 'impression', 1 + jumbled::INTEGER, 0))"
     standing = f"CASE WHEN {listing} THEN '2' WHEN {asked} THEN '1' WHEN query IS NOT NULL THEN '0' END"
     texts = {name: f"substr(max({standing} || {name}), 2)" for name in ("query", "params")}
     texts |= {name: f'min("{name}")' for name in ("session", "group", "source")}
@@ -39,7 +40,7 @@ def _pieces(absent: Container[str], records: Table) -> str:
             SELECT search, {", ".join(known)}, min(line) AS line,
                 coalesce(min(if({asked}, time, NULL)), min(time)) AS time,
                 {count_of(asked)}::INTEGER AS asked, {count_of(listing)} > 0 AS listed,
-                if(listed, {count_of(listing)}, {count_of("type = 'impression'")})::INTEGER AS pieces,
+                if(listed, {count_of(listing)}, {impressions})::INTEGER AS pieces,
                 bool_or(length = 0) AS found_nothing
             FROM {records} GROUP BY search)
         SELECT searches.* EXCLUDE (found_nothing), coalesce(hits, if(found_nothing, [], NULL)) AS hits, teams,

@@ -30,6 +30,9 @@ EVENT_COLUMNS = {
 _LISTS = {"hits": "doc", "ranks": "rank", "teams": "team"}
 """The lists of a run of impressions, and what each impression adds to them."""
 _LEFT_OUT = {"others": "events of other types", "incomplete": "events without a document"}
+_OF_ITS_LISTS = """len(hits)::INTEGER AS length,
+    if(ranks <> list_sort(ranks), list_unique(ranks) = len(ranks), false) AS jumbled"""
+"""To ask a stored list for these would read all of it."""
 _USABLE = """CASE WHEN type = 'other' THEN nextval('others') < 0
     WHEN type <> 'search' AND doc IS NULL AND hits IS NULL THEN nextval('incomplete') < 0 ELSE true END"""
 """Sequences count the rows left out, which saves a second scan. DuckDB streams no SELECT that uses one."""
@@ -62,7 +65,10 @@ class Events:
 
 @dataclass(frozen=True)
 class Records:
-    """The EVENT_COLUMNS but `team`, the `length` of `hits`, and the `line` that puts the events in order."""
+    """The EVENT_COLUMNS but `team`, and the `line` that puts the events in order.
+
+    `length` counts an event's hits. They are `jumbled` if each has a rank of its own, in another order.
+    """
 
     stored: Table
     absent: Collection[str]
@@ -89,8 +95,7 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Records:
         for name in EVENT_COLUMNS
         if all(name in each.absent and _LISTS.get(name, name) in each.absent for each in files)
     ]
-    # To ask a stored list for its length reads all of it.
-    kept = f"* EXCLUDE ({', '.join(map(identifier, {*absent, 'team'}))}), len(hits)::INTEGER AS length"
+    kept = f"* EXCLUDE ({', '.join(map(identifier, {*absent, 'team'}))}), {_OF_ITS_LISTS}"
     records = stored(db, f"SELECT {kept} FROM ({files[0].typed}) LIMIT 0")
     for events in files:
         if events.one_by_one:

@@ -99,6 +99,15 @@ def test_an_event_of_another_type_in_mid_page_does_not_cut_it(tmp_path):
     assert read(log) == [("lamp", list("abcd"), ["d"])]
 
 
+@pytest.mark.parametrize(
+    ("ranks", "page"), [((2, 0, 1), "bca"), ((0, 0, 0), "abc"), ((0, 1, 0), "abc"), ((None,) * 3, "abc")]
+)
+def test_a_list_of_items_is_in_the_order_of_its_ranks_where_each_has_its_own(ranks, page, tmp_path):
+    items = [{"item_id": doc, "item_list_index": rank} for doc, rank in zip("abc", ranks, strict=True)]
+    rows = [did("search", 0, query="lamp"), did("impression", 1, items=items), did("click", 5, doc="a")]
+    assert read(save(tmp_path / "a.jsonl", rows)) == [("lamp", list(page), ["a"])]
+
+
 def test_impressions_that_have_the_query_need_no_search_events(tmp_path):
     rows = [row | {"query": "lamp"} for row in listed(0, "ab")] + [did("click", 5, doc="b")]
     assert read(save(tmp_path / "a.jsonl", rows)) == [("lamp", ["a", "b"], ["b"])]
