@@ -90,6 +90,7 @@ def stored_records(log: SearchLog, files: Sequence[Events]) -> Records:
     db.execute(f"CREATE TYPE event_type AS ENUM ({', '.join(map(literal, sorted(types)))})")
     for counter in _LEFT_OUT:
         db.execute(f"CREATE SEQUENCE {counter}")
+    # A run of single impressions makes a list that the file itself lacks.
     absent = [
         name
         for name in EVENT_COLUMNS

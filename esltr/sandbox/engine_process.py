@@ -31,7 +31,7 @@ SETTINGS = {
 }
 JAVA_OPTIONS = "-Xms1g -Xmx1g -XX:-AlwaysPreTouch"
 BRIEF = "-XX:TieredStopAtLevel=1"
-"""A program that runs for seconds gains nothing from the optimising compiler, which takes half its time."""
+"""A program that runs for seconds loses more to the optimising compiler than it gains."""
 _SHORT_WAITS = "-Dsun.net.client.defaultConnectTimeout=5000 -Dsun.net.client.defaultReadTimeout=10000"
 
 
