@@ -22,7 +22,7 @@ def test_the_demo_goes_from_nothing_to_a_verdict(elasticsearch, tmp_path, monkey
     assert result["project"] == "esltr-demo-2"
     assert all(ranker["over_bm25"]["ndcg"]["low"] > 0 for ranker in result["evaluation"]["rankers"][1:])
     assert result["report"]["verdict"]["state"] in ("keep going", "preferred")
-    for met, ranker in zip(result["report"]["comparisons"], ("ltr20", "ltr1024"), strict=False):
+    for met, ranker in zip(result["report"]["comparisons"][:2], ("ltr20", "ltr1024"), strict=True):
         assert (met["a"], met["b"]) == ("bm25", ranker)
         assert met["per_session"]["wins_b"] > met["per_session"]["wins_a"]
 
