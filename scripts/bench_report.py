@@ -1,7 +1,7 @@
 """From a simulated log to the whole HTML report: the time and memory of the `esltr report` process.
 
 python scripts/bench_report.py                        # 1M searches, as a search log and as the gateway's
-python scripts/bench_report.py --searches 10000000    # needs 9 GB of disk
+python scripts/bench_report.py --searches 10000000    # needs 12 GB of disk
 """
 
 import argparse
@@ -11,12 +11,16 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pyarrow as pa
 from experiment_logs import Site
 from measuring import measured
 
 from esltr.logs.days import FOLDER
 
-DAYS = 20
+DAYS, NEXT = 20, "next.jsonl"
+LATE = 0.002
+"""The share of searches that are in the next day's file."""
 TARGETS = {
     1_000_000: {"searches": (10, 1000), "gateway": (10, 1000)},
     10_000_000: {"searches": (60, 3000), "gateway": (45, 2000), "next day": (10, 2000)},
@@ -24,12 +28,17 @@ TARGETS = {
 """Seconds and MB, on 2 cores."""
 
 
-def write(folder, searches, day, reloads):
-    site = Site(queries=200_000, reloads=reloads, days=1, first_day=day, format=2, marked=False)
-    if not (folder / "gateway" / (name := f"{day:03}.jsonl")).exists():
+def write(folder, searches, reloads):
+    """Write DAYS days to each log, and the gateway's next one beside it. Some sessions pass midnight."""
+    late = []
+    for day in range(DAYS + 1):
+        site = Site(queries=200_000, reloads=reloads, days=1, first_day=day, format=2, marked=False)
         log = site.searches(searches // DAYS, seed=day)
-        site.write_search_log(folder / "searches" / name, log)
-        site.write_gateway_log(folder / "gateway" / name, log)
+        later = np.random.default_rng(day).random(len(log)) < LATE
+        log, late = pa.concat_tables([*late, log.filter(~later)]), [log.filter(later)]
+        if day < DAYS:
+            site.write_search_log(folder / "searches" / f"{day:03}.jsonl", log)
+        site.write_gateway_log(folder / "gateway" / f"{day:03}.jsonl" if day < DAYS else folder / NEXT, log)
 
 
 def measure(name, logs, searches):
@@ -55,10 +64,11 @@ if __name__ == "__main__":
         folder = (arguments.keep or Path(scratch)) / f"{searches}-{arguments.reloads:g}"
         for kind in ("searches", "gateway"):
             (folder / kind).mkdir(parents=True, exist_ok=True)
-        for day in range(DAYS):
-            write(folder, searches, day, arguments.reloads)
+        if not (folder / NEXT).exists():
+            write(folder, searches, arguments.reloads)
         shutil.rmtree(folder / "gateway" / FOLDER, ignore_errors=True)
+        (folder / "gateway" / NEXT).unlink(missing_ok=True)
         met = [measure(kind, folder / kind, searches) for kind in ("searches", "gateway")]
-        max((folder / "gateway").glob("*.jsonl")).touch()  # so that the last day is new
+        (folder / "gateway" / NEXT).hardlink_to(folder / NEXT)
         met.append(measure("next day", folder / "gateway", searches))
     sys.exit(0 if all(met) else "A target was missed")

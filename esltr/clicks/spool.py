@@ -15,7 +15,7 @@ from esltr.clicks.sessions import VISIT, late_span, marks_of
 from esltr.core.progress import task
 from esltr.core.queries import keys_of
 from esltr.core.words import check_language
-from esltr.logs.cleaning import SELECT_TRAITS, cleaned
+from esltr.logs.cleaning import SELECT_TRAITS, removals
 from esltr.logs.database import appending, drop, literals, stored
 from esltr.logs.searchlog import SearchLog
 
@@ -99,7 +99,7 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             [{{kind: {_KIND}, rank: coalesce(e.rank, 0), value: e.value}} FOR e IN events] AS events,
             list_contains([e.type = 'click' AND e.rank > 0 FOR e IN events], true) AS clicked,
             {shuffled} AS shuffled, hash(query, params, hits, shuffled) AS page
-        FROM searches"""
+        FROM {log.searches()}"""
     visits = stored(
         log.db, f"SELECT {', '.join(VISIT)} FROM (SELECT *, 0::UINTEGER AS key FROM ({select})) LIMIT 0"
     )
@@ -119,7 +119,8 @@ def write_spool(log: SearchLog, language: str, max_session_searches: int | None)
             advance(len(batch))
     with task("Cleaning the log"):
         log.release(visits)
-        judged = cleaned(log, visits, max_session_searches)
+        numbered = f"(SELECT rowid AS row, * FROM {visits})"
+        judged = f"(FROM {numbered} LEFT JOIN {removals(log, numbered, max_session_searches)} USING (row))"
         np.save(log.scratch / "marks.npy", marks_of(log, visits, judged))
         late = late_span(log, judged)
         drop(log.db, visits)

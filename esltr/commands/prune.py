@@ -12,7 +12,7 @@ from esltr.commands.context import Context
 from esltr.commands.model import model_delete
 from esltr.commands.rankers import pinned_models
 from esltr.core.settings.experiment import SHIPPED
-from esltr.logs.days import forget_deleted
+from esltr.logs.days import forget_unused
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def prune(project: Context, days: float = 30, logs: bool = False, dry_run: bool 
             model_delete(project, name)
         for path in () if dry_run else files:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-        forget_deleted(workspace.gateway_log)
+        forget_unused(workspace.gateway_log)
     return Pruned(models, files, dry_run)
 
 

@@ -16,7 +16,7 @@ from esltr.logs.export import writer_for
 from esltr.logs.read import check_not_logs, open_log, with_log
 from esltr.logs.searchlog import SearchLog
 from esltr.logs.sources import LOG_NAME
-from esltr.reports.counting import Scope, count_log
+from esltr.reports.counting import Scope, count_and_keep
 from esltr.reports.details import all_queries
 from esltr.reports.page import write_report
 from esltr.reports.report import analyse
@@ -91,8 +91,8 @@ def _label_ledger(project: Context, models: Sequence[str]) -> Json | None:
 
 
 def _analysed(scope: Scope, page: Path, queries: File | None, log: SearchLog) -> ReportResult:
-    counted = count_log(log, scope)
-    found = analyse(log, counted, scope.settings, page)
+    counted, kept = count_and_keep(log, scope)
+    found = analyse(log, counted, kept, scope.settings, page)
     if queries:
         writer_for(Path(queries))(Path(queries), all_queries(log.db, counted.design))
     return found

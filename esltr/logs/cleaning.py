@@ -1,7 +1,7 @@
 """The cleaning that labels and the report share: which searches of a log are not evidence.
 
 A log is parsed only once. So its reader stores the TRAITS of each search beside whatever else it needs,
-and `cleaned` works on those.
+and `removals` works on those.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from esltr.logs import robots
-from esltr.logs.database import Database, Table, count, literal, stored
+from esltr.logs.database import Database, Table, count, literal, repeated, row, stored
 from esltr.logs.searchlog import REHEARSAL, SearchLog
 
 FEWEST_MOMENTS = 10
@@ -32,7 +32,7 @@ TRAITS = {
     "detail": """if(time IS NULL OR len(events) = 0, 0,
         len(events) + coalesce(list_sum([event.value FOR event IN events]), 0))""",
 }
-"""Columns for `cleaned`, as SQL on the view `searches`."""
+"""Columns for `removals`, as SQL on a log's searches."""
 
 SELECT_TRAITS = ", ".join(f"{sql} AS {name}" for name, sql in TRAITS.items())
 
@@ -46,25 +46,18 @@ class Rule:
     robot: bool = False
 
 
-def cleaned(log: SearchLog, searches: Table, max_session_searches: int | None) -> Table:
-    """The stored table `searches`, which has the TRAITS, with three more columns.
+def removals(log: SearchLog, searches: Table, max_session_searches: int | None) -> Table:
+    """The searches to leave out, of these that have the TRAITS and each their own `row`.
 
-    `row` numbers the searches from 0. `removed` names the rule that leaves a search out, and is null for one
-    that counts. `robot` says whether that rule is about robots. What is removed goes into the log's ledger.
-    Without `max_session_searches`, copies and robots stay.
+    Beside its `row`, each has the rule that `removed` it, and whether that rule is about a `robot`. They also
+    go into the log's ledger. Without `max_session_searches`, copies and robots stay.
     """
-    numbered = kept = f"(SELECT rowid AS row, * FROM {searches})"
-    removals = []
+    found = stored(log.db, f"SELECT row, '' AS removed, true AS robot FROM {searches} LIMIT 0")
     for rule in _rules(log, max_session_searches):
-        rows = stored(log.db, rule.select(kept))
-        if removed := count(log.db, rows):
-            log.remove(rule.name, "searches", removed)
-            kept = f"(FROM {kept} ANTI JOIN {rows} USING (row))"
-            removals.append(f"SELECT row, {literal(rule.name)} AS removed, {rule.robot} AS robot FROM {rows}")
-    if not removals:
-        return f"(SELECT *, NULL::VARCHAR AS removed, false AS robot FROM {numbered})"
-    return f"""(SELECT * REPLACE (robot IS true AS robot)
-        FROM {numbered} LEFT JOIN ({" UNION ALL ".join(removals)}) USING (row))"""
+        kept = f"(FROM {searches} ANTI JOIN {found} USING (row))" if count(log.db, found) else searches
+        rows = f"SELECT row, {literal(rule.name)}, {rule.robot} FROM ({rule.select(kept)})"
+        log.remove(rule.name, "searches", row(log.db, f"INSERT INTO {found} {rows}")[0])
+    return found
 
 
 def _rules(log: SearchLog, most: int | None) -> list[Rule]:
@@ -85,9 +78,13 @@ def _rules(log: SearchLog, most: int | None) -> list[Rule]:
     return [
         *always,
         Rule("repeated events", partial(_copies, db)),
-        Rule(f"sessions of more than {most} searches", partial(robots.long_sessions, most=most), True),
+        Rule(f"sessions of more than {most} searches", partial(robots.long_sessions, db, most=most), True),
         Rule("sessions that click faster than a person", partial(sessions_with, robots.instant_clicks), True),
-        Rule("bursts of sessions that all click alike", partial(sessions_with, robots.bursts), True),
+        Rule(
+            "bursts of sessions that all click alike",
+            partial(sessions_with, partial(robots.bursts, db)),
+            True,
+        ),
     ]
 
 
@@ -103,9 +100,12 @@ def _copies(db: Database, searches: Table) -> str:
     people may have done the same. Then they are copies only if all searches of that hour are repeated.
     """
     timed = f"(SELECT *, date_trunc('hour', time) AS hour FROM {searches} WHERE time IS NOT NULL)"
-    equal = stored(db, f"SELECT identity, count(*) AS times FROM {timed} GROUP BY identity HAVING times > 1")
-    if not count(db, equal):
+    twice = repeated(db, f"SELECT identity FROM {searches} WHERE identity <> 0")
+    if not count(db, twice):
         return "SELECT 0 AS row LIMIT 0"
+    equal = stored(
+        db, f"SELECT identity, count(*) AS times FROM {timed} WHERE identity IN (FROM {twice}) GROUP BY ALL"
+    )
     return f"""
         WITH doubtful AS (
             SELECT identity, time, hour, coalesce(times, 1) AS times

@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 
 from esltr.core.errors import InputError
 from esltr.logs.scratch import scratch_folder
@@ -41,7 +43,7 @@ def database(near: Path | None = None) -> Iterator[tuple[Database, Path]]:
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:
-            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            db.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
             try:
                 yield db, scratch
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.IOException) as error:
@@ -60,6 +62,20 @@ def in_any_order(db: Database) -> Iterator[None]:
     db.execute("SET preserve_insertion_order = false")
     yield
     db.execute("RESET preserve_insertion_order")
+
+
+@contextmanager
+def apart(db: Database) -> Iterator[Database]:
+    """A connection for another thread. The tables that it makes are dropped at the end of the block."""
+    with db.cursor() as own:
+        schema = f"schema_{next(_numbers)}"
+        own.execute(
+            f"CREATE SCHEMA {schema}; SET search_path = '{schema},main'; SET enable_progress_bar = false"
+        )
+        try:
+            yield own
+        finally:
+            own.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
 def make_room(db: Database, size: int) -> None:
@@ -106,6 +122,22 @@ def stored(db: Database, select: str) -> Table:
     """Run a query, and return the name of a new table that holds its rows."""
     table = f"table_{next(_numbers)}"
     db.execute(f"CREATE TABLE {table} AS {select}")
+    return table
+
+
+def union(*tables: Table) -> Table:
+    return f"({' UNION ALL '.join(f'FROM {table}' for table in tables)})"
+
+
+def repeated(db: Database, select: str, most: int = 1) -> Table:
+    """A new table of each `key` that a query gives more than `most` times. The keys are hashes, never null.
+
+    To sort them takes a fifth of the time and memory that GROUP BY does.
+    """
+    (keys,) = db.sql(select).fetchnumpy().values()
+    keys.sort()
+    found = pa.table({"key": np.unique(keys[most:][keys[most:] == keys[:-most]])})
+    db.from_arrow(found).create(table := f"table_{next(_numbers)}")
     return table
 
 

@@ -1,83 +1,156 @@
-"""Finished days of the gateway's log, each kept once more in a Parquet file that is quick to read.
+"""Finished days of the gateway's log never change, so the tables that are made from them are saved.
 
-The files lie in a hidden folder beside the log, which is never changed. Each is named for the log files that
-it was made from, and is written whole or not at all.
+They are Parquet files in a hidden folder beside the log, which itself is never changed. Each is named for all
+that it was made from, and is written whole or not at all.
 """
 
+import os
 import re
+import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any, Self
 
 import duckdb
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
-from esltr.core.files import digest, replacing
+from esltr.core.files import digest, replacing, to_json
 from esltr.core.workspace import stamps
+from esltr.logs.database import Database, Table, apart
 from esltr.logs.lines import opened
+from esltr.logs.sources import paths_sql
 
-FOLDER, FORMAT = ".compacted", 1
+FOLDER, FORMAT = ".compacted", 2
 FEWEST_BYTES = 2_000_000
 """A smaller day is read as quickly from the log itself."""
+HUGE_BYTES = 1_000_000_000
+IN_USE_SECONDS = 6 * 3600
+"""For so long after its last use, another command may still be reading a file."""
+ROWS_A_GROUP = 100_000
 
 _DAY = re.compile(rb'"time": ?"(\d{4}-\d\d-\d\d)')
 
 
-def compacted_days(
-    files: Sequence[Path], settings: object, write: Callable[[Sequence[Path], Path], None]
-) -> tuple[list[Path], list[Path]]:
-    """The compacted days among these log files, and the log files that are in none of them.
+@dataclass(frozen=True)
+class Day:
+    """A finished day, with the table that was last made from it."""
 
-    `write` compacts a day that is not yet. Where that cannot be done now, the day is read from the log.
+    logs: Sequence[Path]
+    scratch: Path
+    origin: str
+    """A digest of all that the table depends on."""
+    file: Path = Path()
+
+    @property
+    def rows(self) -> Table:
+        return rows_of([self])
+
+    @property
+    def note(self) -> Any:
+        return orjson.loads(pq.read_metadata(self.file).metadata[b"note"])
+
+    def given(self, *inputs: object) -> Self:
+        """The same table, where what is made from it also depends on these."""
+        return replace(self, origin=digest(self.origin, *inputs))
+
+
+type Write = Callable[[Database, Day, Path], None]
+type Select = Callable[[Table], str]
+"""Gives a SELECT that reads this table and no other."""
+
+
+def made(db: Database, days: Sequence[Day], name: str, write: Write) -> list[Day]:
+    """The days, each with the table that `write` makes of it, unless that was saved before.
+
+    Where the log's folder cannot be written, the table lasts only as long as the command.
     """
+
+    def make(day: Day) -> Day:
+        folder = day.logs[0].parent / FOLDER
+        file = folder / f"{day.logs[0].name}.{name}-{day.origin}"
+        try:
+            if not _is_whole(file):
+                folder.mkdir(0o700, exist_ok=True)
+                (folder / ".gitignore").write_text("*\n")
+                with replacing(file) as draft, apart(db) as own:
+                    write(own, day, draft)
+        except OSError:
+            with apart(db) as own:
+                write(own, day, file := day.scratch / digest(file))
+        with suppress(OSError):
+            os.utime(file)
+        return replace(day.given(name), file=file)
+
+    # One day's queries leave the cores idle for a fifth of the time, but two huge days may not fit in memory.
+    with ThreadPoolExecutor(1 if any(_size(day.logs) > HUGE_BYTES for day in days) else 2) as threads:
+        return list(threads.map(make, days))
+
+
+def selected(db: Database, days: Sequence[Day], name: str, select: Select) -> list[Day]:
+    """The days, each with what a SELECT makes of its table."""
+    days = [day.given(select("rows")) for day in days]
+    return made(db, days, name, lambda own, day, file: save(own, select(day.rows), file))
+
+
+def finished_days(files: Sequence[Path], scratch: Path) -> tuple[list[Day], list[Path]]:
+    """The finished days among these log files, and the files that are in none of them."""
     days, today = defaultdict[tuple[Path, str], list[Path]](list), f"{datetime.now(UTC):%F}"
     for file in sorted(files):
         with opened(file) as content:
             found = _DAY.search(content.read(500))
         days[file.parent, found[1].decode() if found else today].append(file)
-    parts, rest = [], []
-    for (folder, day), own in days.items():
-        part = folder / FOLDER / f"{own[0].name}.{digest(FORMAT, stamps(own), settings)}"
-        if day < today and sum(file.stat().st_size for file in own) >= FEWEST_BYTES and not _is_whole(part):
-            with suppress(OSError, duckdb.IOException):
-                _add(part, partial(write, own))
-        if _is_whole(part):
-            parts.append(part)
+    for folder in {folder for folder, _ in days}:
+        forget_unused(folder)
+    # Another release may read a line otherwise, and another DuckDB may hash a key otherwise.
+    finished, rest, code = [], [], (FORMAT, version("esltr"), duckdb.__version__)
+    for (_, day), own in days.items():
+        if day < today and _size(own) >= FEWEST_BYTES:
+            finished.append(Day(own, scratch, digest(code, stamps(own))))
         else:
             rest += own
-    for folder in {folder for folder, _ in days}:
-        forget_deleted(folder)
-    return parts, rest
+    return finished, rest
 
 
-def forget_deleted(logs: Path) -> None:
-    """Delete the days whose log is gone from this folder, and what a killed process left half written."""
-    if (folder := logs / FOLDER).is_dir():
-        with suppress(OSError), _lock(folder):
-            for part in set(folder.iterdir()) - {folder / ".gitignore", folder / ".lock"}:
-                if not (logs / part.stem).exists():
-                    part.unlink()
+def rows_of(days: Iterable[Day]) -> Table:
+    return f"read_parquet({paths_sql(day.file for day in days)}, hive_partitioning=false)"
 
 
-def _add(part: Path, write: Callable[[Path], None]) -> None:
-    part.parent.mkdir(0o700, exist_ok=True)
-    (part.parent / ".gitignore").write_text("*\n")
-    with _lock(part.parent), replacing(part) as draft:
-        for earlier in (each for each in part.parent.iterdir() if each.stem == part.stem):
-            earlier.unlink()
-        write(draft)
+def save(db: Database, select: str, file: Path, note: object = None) -> None:
+    """Write a query's rows, with a `note` in the file's metadata. Arrow's writer is quicker than DuckDB's."""
+    rows = db.sql(select).to_arrow_reader(ROWS_A_GROUP)
+    options = {"compression": "lz4", "write_statistics": False, "dictionary_pagesize_limit": 4096}
+    with pq.ParquetWriter(file, rows.schema, **options) as written:
+        written.add_key_value_metadata({"note": to_json(note)})
+        for batch in rows:
+            written.write_batch(batch)
 
 
-def _lock(folder: Path) -> FileLock:
-    return FileLock(folder / ".lock", timeout=0)
+def forget_unused(logs: Path) -> None:
+    """Delete the tables whose log is gone from this folder, outdated ones, and those left half written."""
+    latest = set[str]()
+    with suppress(OSError):
+        used = {file: file.stat().st_mtime for file in (logs / FOLDER).glob("*.*-*")}
+        for file in sorted(used, key=used.__getitem__, reverse=True):
+            table, is_draft = file.name.rpartition("-")[0], file.name.startswith(".")
+            outdated = (is_draft or table in latest) and used[file] < time.time() - IN_USE_SECONDS
+            if outdated or not (is_draft or (logs / file.stem).exists()):
+                file.unlink(missing_ok=True)
+            latest.add(table)
 
 
-def _is_whole(part: Path) -> bool:
+def _size(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
+def _is_whole(file: Path) -> bool:
     with suppress(OSError, pa.ArrowException):
-        return bool(pq.read_metadata(part))
+        return bool(pq.read_metadata(file))
     return False

@@ -1,7 +1,10 @@
 """The gateway's log: a line for each page served, each click, each check-in and each conversion."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import orjson
@@ -10,13 +13,14 @@ from esltr.core.errors import InputError
 from esltr.core.files import Json
 from esltr.core.progress import task
 from esltr.logs.checkins import with_dwell
-from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
-from esltr.logs.days import compacted_days
-from esltr.logs.folding import fold, unfolded
+from esltr.logs.conversions import with_conversions
+from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored, stored_in_parts
+from esltr.logs.days import Day, Select, finished_days, made, rows_of, save
 from esltr.logs.lines import readable
 from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
 from esltr.logs.served import join_pages
-from esltr.logs.simulations import simulated_sql
+from esltr.logs.sharing import shared_lines
+from esltr.logs.simulations import marked, simulated_sql
 from esltr.logs.sources import scan_json
 
 FORMAT = 2
@@ -36,37 +40,79 @@ _KEYS = {
 }
 
 
-def read_gateway(log: SearchLog, files: Sequence[Path], where: str) -> str:
-    """A SELECT of the searches, each with its pages joined and its events beside it."""
-    db = log.db
-    days, rest = compacted_days(files, log.params, partial(_compact, log))
-    lines = stored(db, _lines(log, rest or [_empty(log)]))
-    whole = [unfolded(log, days, lines)] if days else []
-    newest, torn = row(db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
+def read_gateway(log: SearchLog, files: Sequence[Path], where: str, others: Sequence[str]) -> str:
+    """A SELECT of the searches that are not saved with a finished day. Those that are go to `log.finished`.
+
+    `others` are the SELECTs of the log's other searches.
+    """
+    days, rest = finished_days(files, log.scratch)
+    lines = stored(log.db, _lines(log, rest or [_empty(log)]))
+    if days:
+        with task("Compacting finished days"):
+            days = made(
+                log.db,
+                [day.given(log.params) for day in days],
+                "lines",
+                lambda db, day, file: save(db, _lines(log, day.logs), file),
+            )
+        keyed = [f'(SELECT id AS search, session, NULL::VARCHAR AS "order" FROM ({each}))' for each in others]
+        shared = shared_lines(log.db, days, [lines, *log.conversions, *keyed])
+        log.db.execute(f"INSERT INTO {lines} FROM {rows_of(shared)}")
+        alone = partial(_alone, log, files, where)
+        log.saved = partial(alone, days, 1)
+        log.reopened = alone(shared, -1, "reopened", lambda rows: f"SELECT id FROM {rows}")
+    newest, torn = row(log.db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
     _read_experiments(log, lines)
+    return _searches(files, where, log, f"(SELECT rowid AS line, * FROM {lines})")
+
+
+def _searches(files: Sequence[Path], where: str, log: SearchLog, lines: Table) -> str:
+    """A SELECT of the searches, each with its pages joined and its events beside it."""
     log.conversions.append(f"""(
-        SELECT text ->> 0 AS type, search, session, time, text ->> 1 AS doc, number AS value,
-            text ->> 2 AS "order"
+        SELECT text ->> 0 AS type, search, session, time, text ->> 1 AS doc, number AS value, "order"
         FROM {lines} WHERE kind = 'conversion')""")
     searches, events = join_pages(
         log,
-        f"(SELECT rowid AS line, text AS query, * FROM {lines} WHERE kind = 'search')",
-        f"""(SELECT rowid AS line, esltr, search, kind AS type, time, text AS doc, number FROM {lines}
+        f"(SELECT text AS query, * FROM {lines} WHERE kind = 'search')",
+        f"""(SELECT line, esltr, search, kind AS type, time, text AS doc, number FROM {lines}
             WHERE kind IN ('click', 'checkin'))""",
     )
     clicks = _clicks(log, searches, events, simulated_sql(files))
     cells = {name: f"raw.{identifier(name)}" for name in COLUMNS if name not in ("id", "line")}
-    tables = [f"(FROM {searches} LEFT JOIN {clicks} USING (search))", *whole]
-    return " UNION ALL ".join(select_searches(each, where, id="raw.search", **cells) for each in tables)
+    joined = f"(FROM {searches} LEFT JOIN {clicks} USING (search))"
+    return marked(select_searches(joined, where, id="raw.search", **cells), files)
 
 
-def _compact(log: SearchLog, files: Sequence[Path], output: Path) -> None:
-    with task("Compacting a finished day"):
-        fold(log.db, lines := stored(log.db, _lines(log, files)), output)
-    drop(log.db, lines)
+def _alone(
+    log: SearchLog,
+    files: Sequence[Path],
+    where: str,
+    days: Sequence[Day],
+    sign: int,
+    name: str,
+    select: Select,
+) -> list[Day]:
+    """What a SELECT makes of each day's searches, as if the log had no other lines.
+
+    What that reading leaves out is added to the ledger, or with a `sign` of -1 taken from it.
+    """
+
+    def write(db: Database, day: Day, file: Path) -> None:
+        own = SearchLog(db, log.scratch, log.format, log.params)
+        lines = f"(SELECT file_row_number AS line, * FROM {day.rows} WHERE esltr = {FORMAT})"
+        searches = with_conversions(own, f"({_searches(files, where, own, lines)})")
+        save(db, select(searches), file, [astuple(line) for line in own.ledger])
+
+    settings = select("searches"), log.format.conversion_hours, simulated_sql(files)
+    days = made(log.db, [day.given(settings) for day in days], name, write)
+    ledger = Counter({(line.rule, line.unit): 0 for line in log.removed})
+    for rule, unit, count in chain.from_iterable(day.note for day in days):
+        ledger[rule, unit] += sign * count
+    log.enter(ledger)
+    return days
 
 
 def _empty(log: SearchLog) -> Path:
@@ -93,8 +139,8 @@ def _lines(log: SearchLog, files: Sequence[Path]) -> str:
                 END::ENUM('experiment', 'bypass', 'search', 'click', 'checkin', 'conversion') AS kind,
             CASE type WHEN 'search' THEN query WHEN 'bypass' THEN reason
                 WHEN 'experiment' THEN json_object({described})::VARCHAR
-                ELSE if(kind = 'conversion', json_array(type, doc, "order")::VARCHAR, doc) END AS text,
-            coalesce(seconds, count, value) AS number
+                ELSE if(kind = 'conversion', json_array(type, doc)::VARCHAR, doc) END AS text,
+            coalesce(seconds, count, value) AS number, "order"
         FROM {scan_json((readable(file, log.scratch, torn=True) for file in files), _KEYS, lenient=True)}"""
 
 

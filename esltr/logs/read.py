@@ -22,8 +22,8 @@ from esltr.logs.joining import join_records
 from esltr.logs.kinds import GATEWAY, RESULTS, SEARCHES, STREAM, UBI, kinds_of, sources_of
 from esltr.logs.lines import readable
 from esltr.logs.records import Events, stored_records
-from esltr.logs.searchlog import REHEARSAL, Params, Rebuild, SearchLog, select_searches
-from esltr.logs.simulations import simulated_sql
+from esltr.logs.searchlog import Params, Rebuild, SearchLog, select_searches
+from esltr.logs.simulations import marked
 from esltr.logs.sources import Source, find_files
 from esltr.logs.torn import without_torn_lines
 
@@ -64,9 +64,8 @@ def open_log(
         sources = sources_of(files, format)
         with located({file: each for file, each in sources.items() if each.kind != "gateway"}, trusted):
             with task("Reading the log"):
-                selects = list(_read(log, sources, trusted)) or [select_searches("(SELECT 1 LIMIT 0)", "")]
-                searches = with_conversions(log, f"({' UNION ALL '.join(selects)})")
-            db.execute(f"CREATE VIEW searches AS FROM {searches}")
+                selects = _read(log, sources, trusted) or [select_searches("(SELECT 1 LIMIT 0)", "")]
+                log.unsaved = with_conversions(log, f"({' UNION ALL '.join(selects)})")
             yield log
 
 
@@ -97,23 +96,19 @@ def check_not_logs(outputs: Iterable[str | PathLike[str]], logs: Logs, root: Pat
             raise InputError("this is one of the logs to be read. Choose another place to write", output)
 
 
-def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterator[str]:
+def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> list[str]:
     """A SELECT for each kind of file. The parts of one search may lie in different files."""
     alike: dict[tuple[str, Source | None], list[Path]] = defaultdict(list)
     for file, kind in kinds_of(sources, log.format).items():
         alike[kind, None if kind in (GATEWAY, UBI) else sources[file]].append(file)
-    events, joined = [], []
+    selects, events, joined, served = [], [], [], alike.pop((GATEWAY, None), None)
     mended = partial(readable, scratch=log.scratch) if trusted else partial(without_torn_lines, log)
     for (kind, source), files in alike.items():
         where = _named(files)
         whole = [mended(file) if sources[file].kind == "json" else file for file in files]
-        if kind == GATEWAY:
-            with in_any_order(log.db):  # lines have times
-                select = read_gateway(log, files, where)
-            yield _marked(select, files)
-        elif source and kind in (SEARCHES, RESULTS):
+        if source and kind in (SEARCHES, RESULTS):
             read = tabular.read_results if kind == RESULTS else tabular.read_searches
-            yield _marked(read(log, source, whole, where), files)
+            selects.append(marked(read(log, source, whole, where), files))
         elif source:
             events.append(select_events(log, source, whole, where, None if kind == STREAM else kind))
             joined += files
@@ -123,14 +118,12 @@ def _read(log: SearchLog, sources: dict[Path, Source], trusted: bool) -> Iterato
     if events:
         records = stored_records(log, events)
         with in_any_order(log.db):  # records have lines
-            select = join_records(log, records, str(joined[0]))
-        yield _marked(select, joined)
+            selects.append(marked(join_records(log, records, str(joined[0])), joined))
+    if served:
+        with in_any_order(log.db):  # lines have times
+            selects.append(read_gateway(log, served, _named(served), selects))
+    return selects
 
 
 def _named(files: Sequence[Path]) -> str:
     return str(files[0]) + (f" (or one of {len(files) - 1} files like it)" if files[1:] else "")
-
-
-def _marked(select: str, files: Sequence[Path]) -> str:
-    source = f"if({simulated_sql(files)}, '{REHEARSAL}simulation', source)"
-    return f"SELECT * REPLACE ({source} AS source) FROM ({select})"

@@ -4,7 +4,7 @@ They read a table with the TRAITS of `cleaning`. Only the first rule applies to 
 mechanical by design.
 """
 
-from esltr.logs.database import Table
+from esltr.logs.database import Database, Table, repeated
 
 QUICKEST_CLICK_MS = 500
 """Nobody receives a page, reads it and clicks a result in less."""
@@ -13,10 +13,10 @@ EXCEPTIONAL = 0.25
 """A sign marks robots only while it is rarer than this. A common one comes from how the log is kept."""
 
 
-def long_sessions(searches: Table, most: int) -> str:
+def long_sessions(db: Database, searches: Table, most: int) -> str:
     """The searches of sessions that have more than `most`."""
-    long = f"SELECT session FROM {searches} GROUP BY session HAVING count(*) > {most}"
-    return f"SELECT row FROM {searches} SEMI JOIN ({long}) USING (session)"
+    long = repeated(db, f"SELECT session FROM {searches} WHERE session IS NOT NULL", most)
+    return f"SELECT row FROM {searches} WHERE session IN (FROM {long})"
 
 
 def instant_clicks(searches: Table) -> str:
@@ -24,21 +24,24 @@ def instant_clicks(searches: Table) -> str:
     return f"SELECT row FROM {searches} WHERE instant AND NOT rehearsal"
 
 
-def bursts(searches: Table) -> str:
+def bursts(db: Database, searches: Table) -> str:
     """The searches of an hour in which a query suddenly had many sessions, all with the same clicks.
 
     The query has BURST_GROWTH times the searches that its usual share of the site's traffic would give it.
     A query in the news has that too, but its searchers differ. Here one `choice` of clicks explains the share
     BURST_AGREEMENT of the growth. What is usual comes from the hours in which that choice was not so common.
     """
+    timed = f"""(SELECT *, date_trunc('hour', time) AS hour FROM {searches}
+        WHERE time IS NOT NULL AND NOT rehearsal)"""
+    # A burst needs many equal choices in an hour. A cell has its query's key in its upper half.
+    cell = "(query_key >> 32 << 32) + (hash(epoch_us(time) // 3600000000, choice) >> 32)"
+    crowds = repeated(db, f"SELECT {cell} FROM {searches} WHERE choice IS NOT NULL", BURST_SESSIONS - 1)
     return f"""
-        WITH timed AS NOT MATERIALIZED (
-            SELECT *, date_trunc('hour', time) AS hour FROM {searches}
-            WHERE time IS NOT NULL AND NOT rehearsal),
-        cells AS (SELECT hour, query_key, choice, count(*) AS times FROM timed GROUP BY ALL),
+        WITH busy AS (
+            SELECT hour, query_key, choice, count(*) AS times FROM {timed}
+            WHERE query_key >> 32 IN (SELECT key >> 32 FROM {crowds}) GROUP BY ALL),
         site AS (
-            SELECT hour, sum(times) AS of_site, sum(of_site) OVER () AS site_total FROM cells GROUP BY hour),
-        busy AS (FROM cells WHERE query_key IN (SELECT query_key FROM cells WHERE times >= {BURST_SESSIONS})),
+            SELECT hour, count(*) AS of_site, sum(of_site) OVER () AS site_total FROM {timed} GROUP BY hour),
         peaks AS (
             SELECT *, sum(times) OVER (PARTITION BY query_key, hour) AS of_query,
                 sum(times) OVER (PARTITION BY query_key) AS query_total,
@@ -51,7 +54,7 @@ def bursts(searches: Table) -> str:
                 scale * (query_usually + 1) AS expected,
                 scale * (choice_total - sum(times) OVER same) AS expected_times
             FROM peaks JOIN site USING (hour) WINDOW same AS (PARTITION BY choice))
-        SELECT row FROM timed SEMI JOIN (
+        SELECT row FROM {timed} SEMI JOIN (
             FROM compared WHERE of_query >= {BURST_GROWTH} * expected
                 AND times - expected_times >= {BURST_AGREEMENT} * (of_query - expected))
             USING (hour, choice)"""

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from esltr.core.files import Json, to_json
 from esltr.core.settings.labels import Days, LogFormat
-from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored
+from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored, union
+from esltr.logs.days import Day, Select, rows_of
 
 MAX_HITS = 10_000
 
 EVENT = "STRUCT(type VARCHAR, doc VARCHAR, value DOUBLE, time TIMESTAMP)"
 """What a searcher did with a result. A `click` has its dwell in seconds as its `value`; any other type is a
-conversion, which has its amount. A null value or time is unknown. In the view `searches` an event also has
+conversion, which has its amount. A null value or time is unknown. In the log's searches an event also has
 the `rank` of its document, from 1, which is null if the search did not show it."""
 
 REHEARSAL = "esltr-"
@@ -29,7 +30,7 @@ COLUMNS = {
     "group": "VARCHAR",
     "teams": "VARCHAR[]",  # for each hit; a null list where the search was not interleaved
     "params": "VARCHAR",  # the declared template parameters as a JSON object, keys sorted
-    "line": "BIGINT",  # puts searches of one time in order, where the view's order is not the file's
+    "line": "BIGINT",  # puts searches of one time in order, where the table's order is not the file's
     # Only the gateway's log has the rest.
     "experiment": "VARCHAR",
     "weights": "UTINYINT[]",  # what a click on each hit counts for; a null list where all count alike
@@ -63,7 +64,7 @@ class Bypass:
 
 @dataclass
 class SearchLog:
-    """An open log. The view `searches` of `db` has the COLUMNS, and may parse the files at each scan."""
+    """An open log. Its searches have the COLUMNS, and can be read once."""
 
     db: Database
     scratch: Path
@@ -75,6 +76,12 @@ class SearchLog:
     """How many searches have a page from `rebuild`, since the log has only their clicks."""
     conversions: list[Table] = field(default_factory=list)
     """The conversions that `logs/conversions.py` has yet to credit to a search."""
+    unsaved: Table = ""
+    """The searches that are not saved with a finished day of the gateway. Each scan may parse the files."""
+    saved: Callable[[str, Select], Sequence[Day]] = lambda name, select: ()
+    """Gives what a SELECT makes of the searches of each finished day, which is saved under this name."""
+    reopened: Sequence[Day] = ()
+    """The `id`s of the saved searches that do not count, as they were read again with other days' lines."""
     removed: list[Removal] = field(default_factory=list)
     """What the readers left out, by rule."""
     experiments: list[Json] = field(default_factory=list)
@@ -84,6 +91,12 @@ class SearchLog:
     bypasses: list[Bypass] = field(default_factory=list)
     orphans: list[Table] = field(default_factory=list)
     """Tables of the clicks whose search is not in the log: a `search` hash, a `time`, a count of `clicks`."""
+
+    def searches(self) -> Table:
+        if not (days := self.saved("searches", lambda rows: f"FROM {rows}")):
+            return self.unsaved
+        saved = f"(FROM {rows_of(days)} ANTI JOIN (FROM {rows_of(self.reopened)}) USING (id))"
+        return union(self.unsaved, saved)
 
     def remove(self, rule: str, unit: str, count: int | None) -> None:
         earlier = sum(line.count for line in self.removed if (line.rule, line.unit) == (rule, unit))
@@ -105,7 +118,7 @@ class SearchLog:
         self.remove("orphan clicks", "clicks", row(self.db, f"SELECT sum(clicks) FROM {table}")[0])
 
     def release(self, kept: Table) -> None:
-        """Free the memory of every table but this one and the orphans. `searches` cannot be read again."""
+        """Free the memory of every table but this one and the orphans."""
         tables = self.db.execute("SELECT table_name FROM duckdb_tables()").fetchall()
         drop(self.db, *(table for (table,) in tables if table not in (kept, *self.orphans)))
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from esltr.core.workspace import read_record
+from esltr.logs.searchlog import REHEARSAL
 
 RECORD = ".simulated.json"
 
@@ -15,6 +16,12 @@ def simulated_sql(logs: Iterable[Path]) -> str:
     spans = [span for record in records for span in record.get("spans", ())]
     during = " OR ".join(f"time BETWEEN '{_time(start)}' AND '{_time(end)}'" for start, end in spans)
     return f"({during or 'false'}) IS true"
+
+
+def marked(select: str, logs: Iterable[Path]) -> str:
+    """The same searches, with the `source` of a rehearsal where they are on record as simulated."""
+    source = f"if({simulated_sql(logs)}, '{REHEARSAL}simulation', source)"
+    return f"SELECT * REPLACE ({source} AS source) FROM ({select})"
 
 
 def _time(text: str) -> datetime:

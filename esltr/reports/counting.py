@@ -9,6 +9,8 @@ from esltr.core.files import Json
 from esltr.core.progress import task
 from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
+from esltr.logs.database import in_any_order
+from esltr.logs.parts import Parts
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import facts
 from esltr.reports.design import design_of
@@ -33,8 +35,13 @@ class Scope:
 
 
 def count_log(log: SearchLog, scope: Scope) -> Counted:
-    with task("Counting searches"):
-        facts.read_facts(log, scope.settings)
+    return count_and_keep(log, scope)[0]
+
+
+def count_and_keep(log: SearchLog, scope: Scope) -> tuple[Counted, Parts]:
+    """Return the counts, and the searches that the report describes."""
+    with task("Counting searches"), in_any_order(log.db):
+        searches = facts.read_facts(log, scope.settings)
         experiments = _chosen(facts.experiments_in(log.db), log.experiments, scope)
         periods = [each for each in log.periods if each["experiment"] in experiments]
         seen = facts.choose(log, list(experiments))
@@ -44,8 +51,9 @@ def count_log(log: SearchLog, scope: Scope) -> Counted:
             )
         design = design_of(seen, periods, scope.config, scope.settings.control, log.shuffle_groups)
         log.remove("no group", "searches", sum(seen[kind] for kind in seen if kind not in design.arm_of))
-        counts = tally(log, design, list(experiments), scope.settings, scope.now)
-    return Counted(design, counts, experiments, list(dict.fromkeys(str(each["name"]) for each in periods)))
+        counts, kept = tally(log, searches, design, list(experiments), scope.settings, scope.now)
+    names = list(dict.fromkeys(str(each["name"]) for each in periods))
+    return Counted(design, counts, experiments, names), kept
 
 
 def _chosen(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from esltr.logs.database import Database, literals, row
+from esltr.logs.parts import Parts
 from esltr.stats.counts import Design
 
 TOP_QUERIES = 6
@@ -20,11 +21,16 @@ class QueryScore:
     ties: int
 
 
-def tally_queries(db: Database) -> None:
-    db.execute("""CREATE TABLE queries AS
-        SELECT arm, coalesce(query_text, '') AS query, count(*) FILTER (lead > 0) AS wins_a,
+def tally_queries(kept: Parts) -> None:
+    queries = kept.each(
+        "queries",
+        lambda rows: (
+            f"""SELECT arm, coalesce(query_text, '') AS query, count(*) FILTER (lead > 0) AS wins_a,
             count(*) FILTER (lead < 0) AS wins_b, count(*) FILTER (lead = 0) AS ties
-        FROM kept WHERE lead IS NOT NULL GROUP BY ALL""")
+        FROM {rows} WHERE lead IS NOT NULL GROUP BY ALL"""
+        ),
+    )
+    kept.db.execute(f"CREATE TABLE queries AS FROM {queries.summed('wins_a', 'wins_b', 'ties')}")
 
 
 def best_queries(db: Database, arm: int, side: int) -> list[QueryScore]:
@@ -44,6 +50,6 @@ def all_queries(db: Database, design: Design) -> list[pa.RecordBatch]:
     return found.to_batches() or [pa.RecordBatch.from_pylist([], found.schema)]
 
 
-def query_text(db: Database, number: int) -> str:
+def query_text(kept: Parts, number: int) -> str:
     """Return a spelling of the query that the statistics know by this number."""
-    return row(db, f"SELECT min(query_text) FROM facts WHERE query_number = {number}")[0] or ""
+    return row(kept.db, f"SELECT min(query_text) FROM {kept.whole} WHERE query_number = {number}")[0] or ""

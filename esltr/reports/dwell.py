@@ -9,7 +9,8 @@ check-ins the data say nothing.
 from dataclasses import dataclass
 
 from esltr.core.settings.experiment import CHECKINS
-from esltr.logs.database import Database, count_of
+from esltr.logs.database import count_of
+from esltr.logs.parts import Parts
 from esltr.reports.sessions import fetch_rows
 from esltr.stats.counts import Rows
 from esltr.stats.rates import rate
@@ -32,18 +33,22 @@ class Survival:
     """The check-ins between which half of the visits had ended. The second is None past the last."""
 
 
-def tally_visits(db: Database) -> Rows:
+def tally_visits(kept: Parts) -> Rows:
     """Count each finished session's visits that reached each check-in, by `arm` and `team` (1 is `a`)."""
     reached = ", ".join(f'{count_of(f"seconds >= {due}")}::INTEGER AS "{due}"' for due in (0, *CHECKINS))
-    db.execute(f"""CREATE TABLE visit_patterns AS
-        SELECT *, count(*) AS sessions FROM (
+    patterns = kept.each(
+        "visits",
+        lambda rows: (
+            f"""SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (
                 SELECT session, arm, side, visit.seconds, visit.one AS for_one
                 FROM (SELECT session, arm, side, unnest(visits) AS visit
-                    FROM kept WHERE finished AND clicks > 0)
+                    FROM {rows} WHERE unfinished IS NULL AND clicks > 0)
                 WHERE visit.seconds IS NOT NULL)
-            GROUP BY session, arm, team) GROUP BY ALL""")
-    return fetch_rows(db, "FROM visit_patterns ORDER BY ALL")
+            GROUP BY session, arm, team) GROUP BY ALL"""
+        ),
+    )
+    return fetch_rows(kept.db, f"FROM {patterns.summed('sessions')} ORDER BY ALL")
 
 
 def schedule(visits: Rows) -> list[int]:

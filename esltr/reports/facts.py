@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from esltr.core.settings.report import ReportSettings
-from esltr.logs.cleaning import SELECT_TRAITS, cleaned
-from esltr.logs.database import Database, literal, literals, row, stored
+from esltr.logs.cleaning import SELECT_TRAITS, removals
+from esltr.logs.database import Database, Table, literal, literals, row, stored
+from esltr.logs.days import rows_of
+from esltr.logs.parts import Parts
 from esltr.logs.searchlog import SearchLog
 from esltr.stats.counts import POSITIONS, Design, Seen
 
@@ -15,19 +18,41 @@ _PAIR_WEIGHT = """least(weights[event.rank],
 the coin, which matters for clicks but adds noise to something as rare as conversions."""
 
 
-def read_facts(log: SearchLog, settings: ReportSettings) -> None:
-    """Make the view `facts`.
+def read_facts(log: SearchLog, settings: ReportSettings) -> Parts:
+    """Return the facts of each search, and make the table `kinds`, which counts the searches of each kind.
 
     Rehearsals and copies are gone. Robots' searches are there, marked as `robot`, to be counted by group.
-    `one` is the team of the first credited hit, and `lead` its clicks less those of the `other`.
+    """
+    db, select = log.db, partial(_facts, settings)
+    rest = stored(db, f"SELECT * EXCLUDE (row) FROM ({select(log.unsaved)})")
+    log.release(rest)
+    days = log.saved("facts", select)
+    facts = Parts(db, f"(SELECT rowid::UBIGINT AS row, * FROM {rest})", days)
+    if days:
+        facts = facts.joined("ANTI", stored(db, f"SELECT id AS row FROM {rows_of(log.reopened)}"), "row")
+    facts = facts.joined("LEFT", removals(log, facts.whole, settings.max_session_searches), "row").viewed(
+        lambda rows: f"SELECT * REPLACE (robot IS true AS robot) FROM {rows} WHERE robot IS NOT false"
+    )
+    kinds = facts.each(
+        "kinds",
+        lambda rows: (
+            f"""SELECT experiment, crowded, "group", one, other, count(*) AS searches,
+            sum(strays)::BIGINT AS strays, min(time) AS first, max(time) AS last FROM {rows} GROUP BY ALL"""
+        ),
+    )
+    db.execute(f"CREATE TABLE kinds AS FROM {kinds.whole}")
+    log.remove("clicks on documents not shown", "clicks", row(db, "SELECT sum(strays) FROM kinds")[0])
+    return facts
+
+
+def _facts(settings: ReportSettings, searches: Table) -> str:
+    """`one` is the team of the first credited hit, and `lead` its clicks less those of the `other`.
+
     `weighted_lead` is the same with the gateway's weights, where the search has them.
     """
-    log.db.execute("SET preserve_insertion_order = false")
-    searches = stored(
-        log.db,
-        f"""WITH placed AS (
+    return f"""WITH placed AS (
             SELECT *, [event FOR event IN events IF event.type = 'click' AND event.rank > 0] AS clicked,
-                [team FOR team IN teams IF team <> ''] AS credits, credits[1] AS one FROM searches),
+                [team FOR team IN teams IF team <> ''] AS credits, credits[1] AS one FROM {searches}),
         drafted AS (
             SELECT *, [team FOR team IN credits IF team <> one] AS others,
                 [{{seconds: click.value, one: nullif(teams[click.rank], '') = one}} FOR click IN clicked]
@@ -35,7 +60,7 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
         counted AS (
             SELECT *, len([1 FOR visit IN visits IF visit.one]) AS ones,
                 len([1 FOR visit IN visits IF NOT visit.one]) AS rivals, others[1] AS other FROM drafted)
-        SELECT {SELECT_TRAITS}, experiment, "group", one, other,
+        SELECT id AS row, {SELECT_TRAITS}, experiment, "group", one, other,
             len([1 FOR team IN others IF team <> other]) > 0 AS crowded,
             coalesce(len(hits), 0) = 0 AS empty,
             if(len(clicked) > 0, least(clicked[1].rank, {len(POSITIONS)}), NULL)::TINYINT AS first_rank,
@@ -51,17 +76,12 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> None:
             [{{type: event.type, value: event.value, one: nullif(teams[event.rank], '') = one,
                 weight: {_PAIR_WEIGHT}}} FOR event IN events IF event.type <> 'click'] AS conversions,
             fallback, latency, visits
-        FROM counted""",
-    )
-    log.release(searches)
-    marked = cleaned(log, searches, settings.max_session_searches)
-    log.db.execute(f"CREATE VIEW facts AS FROM {marked} WHERE removed IS NULL OR robot")
-    log.remove("clicks on documents not shown", "clicks", row(log.db, "SELECT sum(strays) FROM facts")[0])
+        FROM counted"""
 
 
 def experiments_in(db: Database) -> dict[str | None, int]:
     """Return the number of searches under each fingerprint, with the one that was served last at the end."""
-    found = "SELECT experiment, count(*) FROM facts GROUP BY ALL ORDER BY max(time) NULLS FIRST, 1"
+    found = "SELECT experiment, sum(searches) FROM kinds GROUP BY ALL ORDER BY max(last) NULLS FIRST, 1"
     return dict(db.execute(found).fetchall())
 
 
@@ -71,9 +91,9 @@ def is_among(experiments: Sequence[str | None]) -> str:
 
 
 def choose(log: SearchLog, experiments: Sequence[str | None]) -> dict[Seen, int]:
-    """Make the view `chosen` of these experiments' facts, and count its searches by their kind."""
+    """Count these experiments' searches by their kind, and put the others in the ledger."""
     kinds = log.db.execute(
-        'SELECT experiment, crowded, "group", one, other, count(*) FROM facts GROUP BY ALL'
+        'SELECT experiment, crowded, "group", one, other, sum(searches) FROM kinds GROUP BY ALL'
     )
     seen, others = Counter[Seen](), 0
     for experiment, crowded, group, one, other, searches in kinds.fetchall():
@@ -84,24 +104,29 @@ def choose(log: SearchLog, experiments: Sequence[str | None]) -> dict[Seen, int]
         else:
             seen[group, one, other] += searches
     log.remove("other experiments", "searches", others)
-    log.db.execute(f"""CREATE VIEW chosen AS
-        SELECT * REPLACE (coalesce(session, hash(row)) AS session), session IS NULL AS unnamed
-        FROM facts WHERE {is_among(experiments) if others else "true"} AND crowded IS NOT true""")
     return seen
 
 
-def assign(db: Database, design: Design) -> None:
-    """Make the view `assigned`: the chosen searches that were in the test, each with its `arm`.
+def assign(facts: Parts, experiments: Sequence[str | None], design: Design) -> Parts:
+    """Return the searches of these experiments that were in the test, each with its `arm`.
 
     `side` is 1 where `a` has the first credited hit and -1 where `b` has, and the leads become those of `a`.
     """
-    db.execute('CREATE TABLE kinds ("group" TEXT, one TEXT, other TEXT, arm INTEGER, side TINYINT)')
+    kinds = ["(NULL::TEXT, NULL::TEXT, NULL::TEXT, NULL::INTEGER, NULL::TINYINT)"]
     for seen, number in design.arm_of.items():
         arm = design.arms[number]
         side = dict(zip(arm.rankers, (1, -1), strict=True)).get(seen[1] or "") if arm.is_pair else None
-        cells = ("NULL" if cell is None else literal(cell) for cell in (*seen, number, side))
-        db.execute(f"INSERT INTO kinds VALUES ({', '.join(cells)})")
-    same = (f'chosen."{name}" IS NOT DISTINCT FROM kinds."{name}"' for name in ("group", "one", "other"))
-    db.execute(f"""CREATE VIEW assigned AS
-        SELECT chosen.* REPLACE (lead * side AS lead, weighted_lead * side AS weighted_lead), arm, side
-        FROM chosen JOIN kinds ON {" AND ".join(same)}""")
+        names = ", ".join("NULL" if name is None else literal(name) for name in seen)
+        kinds.append(f"({names}, {number}, {side or 'NULL'})")
+    arms = f"""(FROM (VALUES {", ".join(sorted(kinds))}) AS arms("group", one, other, arm, side)
+        WHERE arm IS NOT NULL)"""
+    same = [f'chosen."{name}" IS NOT DISTINCT FROM arms."{name}"' for name in ("group", "one", "other")]
+    return facts.viewed(
+        lambda rows: (
+            f"""SELECT chosen.* REPLACE (coalesce(session, hash(row)) AS session,
+                lead * side AS lead, weighted_lead * side AS weighted_lead),
+            chosen.session IS NULL AS unnamed, arm, side
+        FROM {rows} AS chosen JOIN {arms} AS arms ON {" AND ".join(same)}
+        WHERE {is_among(experiments)} AND crowded IS NOT true"""
+        )
+    )

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from esltr.core.progress import task
 from esltr.core.settings.report import ReportSettings
-from esltr.logs.database import Database
+from esltr.logs.database import Database, in_any_order
+from esltr.logs.parts import Parts
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import details, dwell
 from esltr.reports.notes import notes
@@ -22,12 +23,14 @@ from esltr.stats.sales import sales, team_sales
 from esltr.stats.verdict import Verdict, judge
 
 
-def analyse(log: SearchLog, counted: Counted, settings: ReportSettings, output: Path) -> ReportResult:
+def analyse(
+    log: SearchLog, counted: Counted, kept: Parts, settings: ReportSettings, output: Path
+) -> ReportResult:
     db, design, counts = log.db, counted.design, counted.tally
-    with task("Comparing rankers"):
-        visits = dwell.tally_visits(db)
-        details.tally_queries(db)
-        found, checks = judge(counted, settings, partial(details.query_text, db))
+    with task("Comparing rankers"), in_any_order(db):
+        visits = dwell.tally_visits(kept)
+        details.tally_queries(kept)
+        found, checks = judge(counted, settings, partial(details.query_text, kept))
         groups = list(_groups(counted, visits))
         comparisons = list(_comparisons(db, counted, visits, found, settings.seed))
     first, last = (moment.replace(tzinfo=UTC) for moment in counts.span) if counts.span else (None, None)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 
 from esltr.core.settings.report import REVENUE, ReportSettings
-from esltr.logs.database import Database, count, count_of, literal, literals, make_room, row
+from esltr.logs.database import Database, Table, count, count_of, literal, literals, make_room, row, stored
+from esltr.logs.parts import Parts
 from esltr.stats.counts import (
     CONVERSION_POWER,
     HEAVIEST_SESSION,
@@ -55,66 +57,84 @@ def fetch_rows(db: Database, sql: str) -> Rows:
     return Rows({name: np.asarray(column) for name, column in db.sql(sql).fetchnumpy().items()})
 
 
-def make_sessions(db: Database, design: Design, settings: ReportSettings, now: datetime) -> None:
-    """Make the table `by_session` from `assigned`, and the table `going_on` of the unfinished sessions.
+def make_sessions(assigned: Parts, design: Design, settings: ReportSettings, now: datetime) -> Parts:
+    """Return the sessions, and make the view `by_session` of them and the table `going_on` of the unfinished.
 
     A session belongs to the hour and the period of its first search.
     """
+    db = assigned.db
     counts = ", ".join(
         f'coalesce({sql}, 0)::INTEGER AS "{name}"' for name, sql in (_DESCRIBED | _OTHERS).items()
     )
     changes = f"{literals(each.start for each in design.periods[1:])}::TIMESTAMP[]"
     period = f"len([1 FOR change IN {changes} IF change <= first])" if design.periods[1:] else "0"
-    db.execute(f"""CREATE TABLE by_session AS
-        SELECT *, {period}::INTEGER AS period,
+    sessions = assigned.each(
+        "sessions",
+        lambda rows: (
+            f"""SELECT *, {period}::INTEGER AS period,
             if(epoch_ms(first) >= 0, epoch_ms(first) // 3600000, {NO_TIME})::INTEGER AS hour,
             if(hour < 0, hour, hour // 24) AS day
         FROM (
             SELECT session, arm, robot, min(time) AS first, max(time) AS last, {counts},
                 sum(weighted_lead)::INTEGER AS weighted_lead
-            FROM assigned GROUP BY session, arm, robot)""")
+            FROM {rows} GROUP BY session, arm, robot)"""
+        ),
+    )
+    db.execute(f"CREATE VIEW by_session AS FROM {sessions.whole}")
     latest, longest = row(db, "SELECT max(last), max(last - first) FILTER (NOT robot) FROM by_session")
     quiet = min(timedelta(minutes=settings.session_minutes), QUIET_SESSIONS * (longest or timedelta()))
     # A log dated ahead of this clock is judged by its own. A simulator's sessions end when it does.
     db.execute(f"""CREATE TABLE going_on AS
-        SELECT DISTINCT session FROM by_session
+        SELECT DISTINCT session, true AS unfinished FROM by_session
         WHERE last > '{max(now, latest or now) - quiet}' AND rehearsals = 0""")
+    return sessions
 
 
-def conversion_types(db: Database) -> dict[str, int]:
+def conversion_types(assigned: Parts) -> dict[str, int]:
     """Return the number of conversions of each type, the commonest first."""
-    found = """SELECT type, count(*) AS times
-        FROM (SELECT unnest(conversions).type AS type FROM assigned
-            WHERE len(conversions) > 0 AND NOT robot)
-        GROUP BY type ORDER BY times DESC, type"""
+    db, types = (
+        assigned.db,
+        assigned.each(
+            "types",
+            lambda rows: (
+                f"""SELECT type, count(*) AS times
+        FROM (SELECT unnest(conversions).type AS type FROM {rows} WHERE len(conversions) > 0 AND NOT robot)
+        GROUP BY type"""
+            ),
+        ),
+    )
+    found = f"SELECT type, sum(times) AS total FROM {types.whole} GROUP BY type ORDER BY total DESC, type"
     return dict(db.execute(found).fetchall())
 
 
-def one_by_one(db: Database, arms: int, goal: str, conversions: Sequence[str]) -> list[Rows]:
+def one_by_one(assigned: Parts, arms: int, goal: str, conversions: Sequence[str]) -> list[Rows]:
     """Return, for each arm, a row for each session that no robot made.
 
     `outcome` and `weight` are the verdict's. `least` passes over a null, so in a log without weights every
     session has the full one, which gives Chapelle's own statistic. With conversions there are also `goal`,
     `orders` and `revenue`, and the part of each that is credited to each team, as in `orders_a`.
     """
-    sales, joined, query = "", "", "query"
+    db, sales, joined, query = assigned.db, "", "", "query"
     if conversions:
-        _make_sales(db, goal, conversions)
-        sales, joined = (
-            ", coalesce(COLUMNS('^(goal|orders|revenue)'), 0)",
-            "LEFT JOIN sales USING (session, arm)",
-        )
+        sales = ", coalesce(COLUMNS('^(goal|orders|revenue)'), 0)"
+        sold = assigned.each("sales", partial(_sales, goal, conversions))
+        joined = f"LEFT JOIN {sold.whole} USING (session, arm)"
         query = "coalesce(selling_query, query)"
-    db.execute(f"""CREATE VIEW people AS
-        SELECT arm, session NOT IN (FROM going_on) AS finished, hour, day, period, {query} AS query,
+    people = f"""
+        SELECT arm, unfinished IS NULL AS finished, hour, day, period, {query} AS query,
             searches, empty, clicked, clicks, strays, lead, 1 AS sessions,
             sign(coalesce(weighted_lead, lead)) AS outcome,
             if(wins_a + wins_b + ties > 0, greatest(1, least(abs(weighted_lead), {HEAVIEST_SESSION})), 0)
                 ::TINYINT AS weight
             {sales}
-        FROM by_session {joined} WHERE NOT robot{" ORDER BY session" if conversions else ""}""")
+        FROM by_session LEFT JOIN going_on USING (session) {joined}
+        WHERE NOT robot{" ORDER BY session" if conversions else ""}"""
     make_room(db, BYTES_A_SESSION * count(db, "by_session"))
-    return [fetch_rows(db, f"SELECT * EXCLUDE (arm) FROM people WHERE arm = {arm}") for arm in range(arms)]
+    columns = fetch_rows(db, people).columns
+    order = np.argsort(arm := columns.pop("arm").astype(np.int16), kind="stable")
+    ends = np.bincount(arm, minlength=arms).cumsum()
+    split = {name: np.split(columns.pop(name)[order], ends) for name in list(columns)}
+    return [Rows({name: parts[at] for name, parts in split.items()}) for at in range(arms)]
 
 
 def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> Rows:
@@ -133,7 +153,7 @@ def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> R
     )
 
 
-def _make_sales(db: Database, goal: str, conversions: Sequence[str]) -> None:
+def _sales(goal: str, conversions: Sequence[str], assigned: Table) -> str:
     """Every conversion but a cart is an order. In a log with nothing but carts, those stand in."""
     ordered = f"type <> '{CART}'" if set(conversions) - {CART} else "true"
     revenue = f"if(type <> '{CART}' AND value > 0 AND isfinite(value), least(value, 1e100), 0)"
@@ -150,36 +170,40 @@ def _make_sales(db: Database, goal: str, conversions: Sequence[str]) -> None:
             f"(sum({credit}) FILTER (team = {side}))::DOUBLE AS {name}_{team}"
             for team, side in (("a", 1), ("b", -1))
         ]
-    db.execute(f"""CREATE TABLE sales AS
+    return f"""
         SELECT session, arm, {", ".join(sums)},
             max(({amounts["goal"]}, {ordered}, {revenue}, query_number))[4] AS selling_query
         FROM (
             SELECT *, side * (2 * one::INTEGER - 1) AS team
             FROM (SELECT session, arm, side, query_number, unnest(conversions, recursive := true)
-                FROM assigned WHERE NOT robot))
-        GROUP BY session, arm""")
+                FROM {assigned} WHERE NOT robot))
+        GROUP BY session, arm"""
 
 
-def leave_out(db: Database, found: Sequence[Disturbance]) -> None:
-    """Make the views `kept` and `kept_sessions`, without robots and the sessions of disturbed hours."""
+def kept(found: Sequence[Disturbance], *tables: Parts) -> list[Parts]:
+    """Return the tables without robots and the sessions of disturbed hours, and with `unfinished`."""
     hours = (
         f"(arm IN {each.arms} AND hour BETWEEN {each.first_hour} AND {each.last_hour})" for each in found
     )
-    db.execute(
-        f"CREATE TABLE disturbed AS SELECT session, arm FROM by_session WHERE {' OR '.join(hours) or 'false'}"
+    disturbed = stored(
+        tables[0].db, f"SELECT session, arm FROM by_session WHERE {' OR '.join(hours) or 'false'}"
     )
-    undisturbed = "ANTI JOIN disturbed USING (session, arm)" if found else ""
-    for view, table in (("kept", "assigned"), ("kept_sessions", "by_session")):
-        db.execute(f"""CREATE VIEW {view} AS
-            SELECT *, session NOT IN (FROM going_on) AS finished
-            FROM {table} {undisturbed} WHERE NOT robot""")
+    return [
+        table.joined("ANTI", disturbed, "session, arm")
+        .joined("LEFT", "going_on", "session")
+        .viewed(lambda rows: f"FROM {rows} WHERE NOT robot")
+        for table in tables
+    ]
 
 
-def patterns(db: Database) -> Rows:
-    """Return the kept sessions, with one row for those that did the same things on the same day."""
+def patterns(sessions: Parts) -> Rows:
+    """Return the sessions, with one row for those that did the same things on the same day."""
     counts = ", ".join(f'"{name}"' for name in _DESCRIBED)
-    return fetch_rows(
-        db,
-        f"""SELECT arm, finished, period, day, {counts}, sign(lead) AS outcome, count(*) AS sessions
-        FROM kept_sessions GROUP BY ALL ORDER BY ALL""",
+    found = sessions.each(
+        "patterns",
+        lambda rows: (
+            f"""SELECT arm, unfinished IS NULL AS finished, period, day, {counts},
+            sign(lead) AS outcome, count(*) AS sessions FROM {rows} GROUP BY ALL"""
+        ),
     )
+    return fetch_rows(sessions.db, f"FROM {found.summed('sessions')} ORDER BY ALL")

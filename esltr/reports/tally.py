@@ -7,6 +7,7 @@ import numpy as np
 
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.database import Database, row
+from esltr.logs.parts import Parts
 from esltr.logs.searchlog import SearchLog
 from esltr.reports import sessions
 from esltr.reports.facts import assign, is_among
@@ -20,17 +21,21 @@ DISTURBED = "hours with untracked or unusual clicks"
 
 
 def tally(
-    log: SearchLog, design: Design, experiments: Sequence[str | None], settings: ReportSettings, now: datetime
-) -> Tally:
-    """Count the `chosen` searches, and make the view `kept` of those that the report describes."""
-    db = log.db
-    assign(db, design)
-    sessions.make_sessions(db, design, settings, now)
-    conversions = sessions.conversion_types(db)
-    people = sessions.one_by_one(db, len(design.arms), settings.goal, list(conversions))
+    log: SearchLog,
+    facts: Parts,
+    design: Design,
+    experiments: Sequence[str | None],
+    settings: ReportSettings,
+    now: datetime,
+) -> tuple[Tally, Parts]:
+    """Return the counts of these experiments' searches, and the searches that the report describes."""
+    db, searches = log.db, assign(facts, experiments, design)
+    by_session = sessions.make_sessions(searches, design, settings, now)
+    conversions = sessions.conversion_types(searches)
+    people = sessions.one_by_one(searches, len(design.arms), settings.goal, list(conversions))
     disturbed = disturbances(design, people)
-    sessions.leave_out(db, disturbed)
-    assigned, straddling = _first_groups(db)
+    kept, kept_sessions = sessions.kept(disturbed, searches, by_session)
+    assigned, straddling = _first_groups(by_session)
     judged, hiding = [], robots_are_hiding(design, assigned)
     for arm, rows in enumerate(people):
         left_out = is_disturbed(rows["hour"], arm, disturbed)
@@ -42,15 +47,21 @@ def tally(
             judged[arm] = Rows.joined(
                 [judged[arm], silent.filter(~is_disturbed(silent["hour"], arm, disturbed))]
             )
-    robots = "SELECT removed, count(DISTINCT session) FROM facts WHERE robot GROUP BY ALL ORDER BY ALL"
-    log.enter({(rule, "sessions"): count for rule, count in db.execute(robots).fetchall()})
+    robots = facts.each(
+        "robots",
+        lambda rows: (
+            f"SELECT removed, count(DISTINCT session) AS sessions FROM {rows} WHERE robot GROUP BY ALL"
+        ),
+    )
+    for rule, count in db.execute(f"FROM {robots.summed('sessions')} ORDER BY ALL").fetchall():
+        log.remove(rule, "sessions", count)
     rehearsals, unnamed = row(db, "SELECT sum(rehearsals), sum(unnamed) FILTER (NOT robot) FROM by_session")
-    return Tally(
-        sessions=sessions.patterns(db),
+    counts = Tally(
+        sessions=sessions.patterns(kept_sessions),
         judged=judged,
         assigned=assigned,
-        timings=_timings(db, design),
-        totals=_totals(db, len(design.arms)),
+        timings=_timings(searches, design),
+        totals=_totals(searches, len(design.arms)),
         orphans=_orphans(people, *_lost_clicks(log, experiments)),
         disturbances=disturbed,
         span=_span(db),
@@ -59,23 +70,39 @@ def tally(
         unnamed=unnamed or 0,
         conversions=conversions,
     )
+    return counts, kept
 
 
-def _first_groups(db: Database) -> tuple[Rows, int]:
+def _first_groups(by_session: Parts) -> tuple[Rows, int]:
     """Return the sessions by their first group, and how many were in several groups."""
-    db.execute("""CREATE TABLE again AS
-        SELECT session, arm, robot FROM by_session
-        SEMI JOIN (SELECT session FROM by_session GROUP BY session HAVING count(*) > 1) USING (session)
-        QUALIFY row_number() OVER (PARTITION BY session ORDER BY robot, first, hash(session, arm)) > 1""")
-    firsts = """SELECT arm, period, count(*) AS sessions, count(*) FILTER (robot) AS robots
-        FROM by_session ANTI JOIN again USING (session, arm, robot) GROUP BY ALL"""
-    return fetch_rows(db, firsts), row(db, "SELECT count(DISTINCT session) FROM again WHERE NOT robot")[0]
+    db, again = (
+        by_session.db,
+        by_session.each(
+            "again",
+            lambda rows: (
+                f"""SELECT session, arm, robot FROM {rows}
+        SEMI JOIN (SELECT session FROM {rows} GROUP BY session HAVING count(*) > 1) USING (session)
+        QUALIFY row_number() OVER (PARTITION BY session ORDER BY robot, first, hash(session, arm)) > 1"""
+            ),
+        ).whole,
+    )
+    firsts = f"""SELECT arm, period, count(*) AS sessions, count(*) FILTER (robot) AS robots
+        FROM by_session ANTI JOIN {again} USING (session, arm, robot) GROUP BY ALL"""
+    return fetch_rows(db, firsts), row(db, f"SELECT count(DISTINCT session) FROM {again} WHERE NOT robot")[0]
 
 
-def _totals(db: Database, arms: int) -> list[ArmTotals]:
-    causes = """SELECT arm, first(fallback ORDER BY times DESC, fallback) FROM (
-        SELECT arm, fallback, count(*) AS times FROM assigned
-        WHERE fallback IS NOT NULL AND NOT robot GROUP BY ALL)
+def _totals(searches: Parts, arms: int) -> list[ArmTotals]:
+    db, fallbacks = (
+        searches.db,
+        searches.each(
+            "fallbacks",
+            lambda rows: (
+                f"""SELECT arm, fallback, count(*) AS times FROM {rows}
+        WHERE fallback IS NOT NULL AND NOT robot GROUP BY ALL"""
+            ),
+        ),
+    )
+    causes = f"""SELECT arm, first(fallback ORDER BY times DESC, fallback) FROM {fallbacks.summed("times")}
         GROUP BY arm"""
     commonest = dict(db.execute(causes).fetchall())
     found = db.execute("""
@@ -88,16 +115,20 @@ def _totals(db: Database, arms: int) -> list[ArmTotals]:
     return [totals.get(arm, ArmTotals()) for arm in range(arms)]
 
 
-def _timings(db: Database, design: Design) -> dict[tuple[int, str], Rows]:
+def _timings(searches: Parts, design: Design) -> dict[tuple[int, str], Rows]:
     """Make histograms in tenths of a millisecond. An interleaved search counts if both rankers were timed."""
-    found = db.execute(f"""
-        SELECT arm, ranker, list(ms ORDER BY ms), list(requests ORDER BY ms) FROM (
-            SELECT arm, timed.ranker, round(timed.ms, 1) AS ms, count(*) AS requests
-            FROM (SELECT arm, unnest(latency) AS timed FROM assigned
-                WHERE NOT robot AND latency IS NOT NULL
-                    AND (len(latency) > 1 OR arm NOT IN {[-1, *design.of_kind("interleaved")]}))
-            WHERE isfinite(timed.ms) AND timed.ranker IS NOT NULL GROUP BY ALL)
-        GROUP BY arm, ranker""").fetchall()
+    timings = searches.each(
+        "timings",
+        lambda rows: (
+            f"""SELECT arm, timed.ranker, round(timed.ms, 1) AS ms, count(*) AS requests
+        FROM (SELECT arm, unnest(latency) AS timed FROM {rows}
+            WHERE NOT robot AND latency IS NOT NULL
+                AND (len(latency) > 1 OR arm NOT IN {[-1, *design.of_kind("interleaved")]}))
+        WHERE isfinite(timed.ms) AND timed.ranker IS NOT NULL GROUP BY ALL"""
+        ),
+    )
+    found = searches.db.execute(f"""SELECT arm, ranker, list(ms ORDER BY ms), list(requests ORDER BY ms)
+        FROM {timings.summed("requests")} GROUP BY arm, ranker""").fetchall()
     return {
         (arm, ranker): Rows({"ms": np.array(ms), "requests": np.array(counts)})
         for arm, ranker, ms, counts in found
@@ -115,8 +146,8 @@ def _lost_clicks(log: SearchLog, experiments: Sequence[str | None]) -> tuple[int
     searches, clicks = row(
         log.db,
         f"""WITH begun AS (
-            SELECT experiment, if(rank() OVER (ORDER BY min(time)) = 1, '-infinity', min(time)) AS start
-            FROM facts GROUP BY experiment)
+            SELECT experiment, if(rank() OVER (ORDER BY min(first)) = 1, '-infinity', min(first)) AS start
+            FROM kinds GROUP BY experiment)
         SELECT count(*), coalesce(sum(clicks), 0)
         FROM (SELECT min(time) AS time, sum(clicks) AS clicks FROM ({orphans}) GROUP BY search) AS lost
         ASOF JOIN begun ON coalesce(lost.time, 'infinity'::TIMESTAMP) >= start

@@ -23,9 +23,13 @@ AWKWARD = [
     "two\nlines",
     "null",
 ]
-WITH_CLICKS = """(SELECT *, [e.doc FOR e IN events IF e.type = 'click'] AS clicks,
-    [e.value FOR e IN events IF e.type = 'click'] AS dwell,
-    [(e.type, e.doc, e.value) FOR e IN events IF e.type <> 'click'] AS conversions FROM searches)"""
+
+
+def with_clicks(log):
+    return f"""(SELECT *, [e.doc FOR e IN events IF e.type = 'click'] AS clicks,
+        [e.value FOR e IN events IF e.type = 'click'] AS dwell,
+        [(e.type, e.doc, e.value) FOR e IN events IF e.type <> 'click'] AS conversions
+        FROM {log.searches()})"""
 
 
 def searches(dwell=True):
@@ -107,7 +111,7 @@ def save(path, content):
 
 def read(logs, columns="query, hits, clicks", params=None, /, **format):
     with open_log(logs if isinstance(logs, list) else [logs], LogFormat(**format), params) as log:
-        return log.db.sql(f"SELECT {columns} FROM {WITH_CLICKS} ORDER BY line").fetchall()
+        return log.db.sql(f"SELECT {columns} FROM {with_clicks(log)} ORDER BY line").fetchall()
 
 
 def labelled(folder, logs, format=None, textbook=False, language="english", **settings):

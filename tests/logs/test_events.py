@@ -10,7 +10,7 @@ from esltr.core.settings.labels import Days
 from esltr.logs import database, records
 from esltr.logs.read import open_log
 from tests.logs import exports
-from tests.logs.files import START, WITH_CLICKS, as_csv, labelled, ledger, read, save
+from tests.logs.files import START, as_csv, labelled, ledger, read, save, with_clicks
 from tests.logs.test_layouts import mixed, parquet, without
 
 VISITS = exports.visits()
@@ -158,7 +158,7 @@ def test_a_log_of_clicks_alone_gets_today_s_pages(name, tmp_path):
     saved, page = CLICKS_ALONE[name]
     logs = [save(tmp_path / file, text) for file, text in saved.items()]
     with open_log(logs, rebuild=lambda searches, depth: [list("abcdefghijklmn")] * len(searches)) as log:
-        ((hits, clicks),) = log.db.sql(f"SELECT hits, clicks FROM {WITH_CLICKS}").fetchall()
+        ((hits, clicks),) = log.db.sql(f"SELECT hits, clicks FROM {with_clicks(log)}").fetchall()
         assert (hits, clicks[0], log.rebuilt) == (list(page), "c", 1)
     with pytest.raises(InputError, match="rebuilds the pages from its cluster"):
         labelled(tmp_path, logs)

@@ -7,7 +7,7 @@ import pytest
 import esltr
 from esltr.logs.read import open_log
 from scripts.experiment_logs import Site
-from tests.logs.files import WITH_CLICKS
+from tests.logs.files import with_clicks
 from tests.reports.logs import line, page, report_of, write
 
 
@@ -29,7 +29,7 @@ def test_each_rank_keeps_what_it_first_showed_and_each_click_counts_once(tmp_pat
     file.write_text(file.read_text() + '{"esltr": 1, "type": "sea')
     with open_log([file]) as log:
         found = log.db.execute(
-            f"SELECT query, hits, teams, clicks, dwell, pages FROM {WITH_CLICKS} ORDER BY 1"
+            f"SELECT query, hits, teams, clicks, dwell, pages FROM {with_clicks(log)} ORDER BY 1"
         )
         assert found.fetchall() == [
             ("deep", [None, None, "3", "4"], [None, None, "a", "b"], [], [], 1),
@@ -58,7 +58,7 @@ def test_each_rank_keeps_what_it_first_showed_and_each_click_counts_once(tmp_pat
 
 def searches_of(folder, lines, columns="hits, clicks, dwell"):
     with open_log([write(folder, lines)]) as log:
-        found = log.db.execute(f"SELECT {columns} FROM {WITH_CLICKS} ORDER BY time").fetchall()
+        found = log.db.execute(f"SELECT {columns} FROM {with_clicks(log)} ORDER BY time").fetchall()
         return found, {each.rule: each.count for each in log.ledger}
 
 
