@@ -29,7 +29,14 @@ SETTINGS = {
     # On a nearly full disk, indices would otherwise turn read-only.
     "cluster.routing.allocation.disk.threshold_enabled": "false",
 }
-JAVA_OPTIONS = "-Xms1g -Xmx1g -XX:-AlwaysPreTouch"
+JAVA_OPTIONS = (
+    "-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-UseG1GC -XX:+UseSerialGC "
+    "-XX:Tier4InvocationThreshold=50000 -XX:Tier4MinInvocationThreshold=6000 "
+    "-XX:Tier4CompileThreshold=100000 -XX:InlineSmallCode=1000 -XX:FreqInlineSize=150"
+)
+"""For a small server on few cores. By its defaults, Java's optimising compiler takes a third of the server's
+CPU time in the first minutes. Here it waits until code is hotter, and inlines less.
+"""
 BRIEF = "-XX:TieredStopAtLevel=1"
 """A program that runs for seconds loses more to the optimising compiler than it gains."""
 _SHORT_WAITS = "-Dsun.net.client.defaultConnectTimeout=5000 -Dsun.net.client.defaultReadTimeout=10000"

@@ -12,7 +12,7 @@ from esltr.cluster.batches import Searches
 from esltr.core import progress
 from esltr.core.files import Json
 from esltr.scoring.featureset import FeatureSet
-from esltr.scoring.rankers import Ranker, rescorer
+from esltr.scoring.rankers import QUERY_WEIGHT, Ranker, rescorer
 from esltr.scoring.ranking import ranked
 from esltr.scoring.search import Search
 from esltr.scoring.site import Site
@@ -39,7 +39,9 @@ class _OneFeature(Ranker):
         self._query, self.window = query, window
 
     def rewritten(self, body: Json, search: Search) -> Json:
-        return {**body, "rescore": rescorer(self.queries(search)[0], min(self.window, search.layout.widest))}
+        # At its full weight, a large value would pass for a pinned document's score, and cost more requests.
+        window = min(self.window, search.layout.widest)
+        return {**body, "rescore": rescorer(self.queries(search)[0], window, QUERY_WEIGHT)}
 
     def queries(self, search: Search) -> list[object]:
         return [self._query.render(search.params)]

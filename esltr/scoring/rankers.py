@@ -57,7 +57,7 @@ class QueryRanker(Ranker):
         return [self.template.render(search.params)]
 
 
-def rescorer(query: object, window: int) -> Json:
+def rescorer(query: object, window: int, weight: float = 1) -> Json:
     """A rescore clause that leaves the window to this query alone, and keeps the site's order below it."""
-    weights = {"query_weight": QUERY_WEIGHT, "rescore_query_weight": 1, "score_mode": "total"}
+    weights = {"query_weight": QUERY_WEIGHT, "rescore_query_weight": weight, "score_mode": "total"}
     return {"window_size": window, "query": {"rescore_query": query, **weights}}
