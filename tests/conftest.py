@@ -1,15 +1,22 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
-from esltr.scoring import latency
+# Other tests run meanwhile, so idle threads must not spin. The libraries read this as they are imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
 
 pytest_plugins = ["tests.servers.fixtures"]
 
-# Other tests run meanwhile, so XGBoost's idle threads must not spin. And no test needs an exact latency.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-latency.SEARCHES, latency.WARM_UP, latency.SEARCHES_A_FEATURE = 20, 2, 3
+
+def pytest_configure():
+    """No test needs an exact latency."""
+    from esltr.scoring import latency
+
+    latency.SEARCHES, latency.WARM_UP, latency.SEARCHES_A_FEATURE = 20, 2, 3
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from esltr.core.settings.experiment import CONTROL
 from esltr.logs.judgments import read_judgments
 from esltr.scoring.model import PREFIX, Model
 from esltr.scoring.rankers import Ranker
-from esltr.scoring.ranking import rank
+from esltr.scoring.ranking import rank_each
 from esltr.training.dataset import Floats
 from esltr.training.evaluate import (
     DEPTH,
@@ -138,13 +138,10 @@ def _at_each_window(project: Context, models: Mapping[str, Model]) -> dict[str, 
 
 def _runs(project: Context, judged: Mapping[Search, Judged], rankers: Mapping[str, Ranker]) -> dict[str, Run]:
     queries = [project.site.params(query, orjson.loads(params)) for query, params in judged]
-    runs = dict[str, Run]()
-    for label, ranker in rankers.items():
-        pages = rank(ranker, queries, DEPTH, project.site, project.searches)
-        runs[label] = list(
-            map(completed, ([hit["_id"] for hit in hits or ()] for hits in pages), judged.values())
-        )
-    return runs
+    return {
+        label: list(map(completed, ([hit["_id"] for hit in hits or ()] for hits in pages), judged.values()))
+        for label, pages in rank_each(rankers, queries, DEPTH, project.site, project.searches).items()
+    }
 
 
 def _leads(

@@ -41,7 +41,8 @@ def sample_deep(queries: pa.Table, count: int, window: int, seed: int, source: S
         if search.plain:
             hits = yield from unless_too_long(hits_for(search.body | _random_hits(count, deepest, chance)))
             return [str(layout.doc_of(hit)) for hit in hits or () if hit["_score"] > 0]
-        below = ((yield from unless_too_long(ranked_hits(search, Ranker(), deepest))) or [])[FIRST_PAGES:]
+        (hits,) = (yield from unless_too_long(ranked_hits(search, [Ranker()], deepest))) or [[]]
+        below = hits[FIRST_PAGES:]
         return [hit["_id"] for hit in Random(chance).sample(below, min(count, len(below)))]
 
     def table_of(positions: list[int]) -> pa.Table:

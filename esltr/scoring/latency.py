@@ -90,7 +90,7 @@ def _times(
             for row in np.roll(range(len(rankers)), number).tolist():
                 searches.wait_for_rate()
                 start = time.perf_counter()
-                searches.run(ranked(rankers[row], site.search(params, searches.layout), PAGE), paced=False)
+                searches.run(ranked([rankers[row]], site.search(params, searches.layout), PAGE), paced=False)
                 times[row, number] = 1000 * (time.perf_counter() - start)
             advance(1)
     return times[:, warm_up:]

@@ -128,14 +128,20 @@ def _is_same(ranked: Json, fetched: Json, search: Search) -> bool:
     return isclose(one, other, rel_tol=ROUNDING)
 
 
-def ranked_hits(search: Search, ranker: Ranker, depth: int) -> Steps[list[Json]]:
-    """The first `depth` hits of one ranker, each with the ranker's score, and the site's id as its `_id`."""
-    name, depth = "ranker" if ranker.window else CONTROL, min(depth, search.deepest)
-    page = yield from page_of(
-        replace(search, size=depth), {name: ranker}, depth, lambda all: all.orders[name]
-    )
-    scores = page.rankings.scores[name]
+def ranked_hits(search: Search, rankers: Sequence[Ranker], depth: int) -> Steps[list[list[Json]]]:
+    """The first `depth` hits of each ranker, with that ranker's score, and the site's id as `_id`."""
+    names = [f"ranker {at}" if each.window else CONTROL for at, each in enumerate(rankers)]
+    search = replace(search, size=min(depth, search.deepest))
+    page = yield from page_of(search, dict(zip(names, rankers, strict=True)), search.size, _ranked_by_any)
+    found, hits = page.rankings, dict(zip(_ranked_by_any(page.rankings), hits_of(page.reply), strict=True))
     return [
-        hit | {"_score": score, "_id": search.layout.doc_of(hit)}
-        for hit, score in zip(hits_of(page.reply), scores, strict=True)
+        [
+            hits[doc] | {"_score": score, "_id": search.layout.doc_of(hits[doc])}
+            for doc, score in zip(found.orders[name], found.scores[name], strict=True)
+        ]
+        for name in names
     ]
+
+
+def _ranked_by_any(rankings: Rankings) -> list[int]:
+    return list(dict.fromkeys(doc for order in rankings.orders.values() for doc in order))

@@ -84,7 +84,8 @@ def _compare(
     ((found, values),) = yield from log_values(logger, [(params, docs)], layout)
     body = {"query": layout.among(docs), "_source": False, **layout.asking_for_ids}
     these = Search(body, params, layout, Rules(), ids_only=not layout.id_field)
-    served = {hit["_id"]: hit["_score"] for hit in (yield from ranked_hits(these, ranker, len(docs)))}
+    (hits,) = yield from ranked_hits(these, [ranker], len(docs))
+    served = {hit["_id"]: hit["_score"] for hit in hits}
     scores = np.array([served.get(doc, 0) for doc in found], np.float32)
     expected = model.score(values) if found else scores
     if recalled := model.recall(params):

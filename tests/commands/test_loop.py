@@ -12,6 +12,7 @@ from esltr import EsltrError
 from esltr.cluster.steps import hits_for
 from esltr.commands.log import feature_values
 from esltr.core.tables import matrix_of, read_table
+from esltr.scoring.ranking import rank, rank_each
 from tests.commands import films
 from tests.commands.films import match, number
 
@@ -193,3 +194,20 @@ def test_a_document_that_changes_is_logged_again(scored, tmp_path):
     assert values_of(project, "x", [doc], ["year"]) == [[film["year"]]]
     project.cluster.request("PUT", f"/{project.config.index}/_doc/{doc}", {"year": 1}, {"refresh": "true"})
     assert values_of(project, "x", [doc], ["year"]) == [[1]]
+
+
+def test_windows_that_are_ranked_together_give_what_each_gives_alone(project):
+    model = project.models.load(project.models.promoted)
+    rankers = {f"ltr{window}": project.scorer.ranker(model, window) for window in (3, 1024)}
+    asked = [
+        project.site.params(search["query"])
+        for search in project.models.read(model.name, "sample")["searches"][:5]
+    ]
+    together = rank_each(rankers, asked, 10, project.site, project.searches)
+    assert together["ltr3"] != together["ltr1024"]
+    for name, ranker in rankers.items():
+        alone = rank(ranker, asked, 10, project.site, project.searches)
+        for one, other in zip(alone, together[name], strict=True):
+            assert [(hit["_id"], hit["_score"]) for hit in one] == [
+                (hit["_id"], hit["_score"]) for hit in other
+            ]
