@@ -25,6 +25,7 @@ type Table = str
 THREADS = min(os.cpu_count() or 1, 8)
 MEMORY_MB = 1000 + 200 * THREADS
 ROWS_A_PART, PARTS_IN_MEMORY = 2_000_000, 3
+KEYS_A_PART = 20_000_000
 
 _numbers = itertools.count()
 
@@ -132,12 +133,15 @@ def union(*tables: Table) -> Table:
 def repeated(db: Database, select: str, most: int = 1) -> Table:
     """A new table of each `key` that a query gives more than `most` times. The keys are hashes, never null.
 
-    To sort them takes a fifth of the time and memory that GROUP BY does.
+    To sort them, some at a time, takes a fifth of the time that GROUP BY does.
     """
-    (keys,) = db.sql(select).fetchnumpy().values()
-    keys.sort()
-    found = pa.table({"key": np.unique(keys[most:][keys[most:] == keys[:-most]])})
-    db.from_arrow(found).create(table := f"table_{next(_numbers)}")
+    parts, often = count(db, f"({select})") // KEYS_A_PART + 1, []
+    for part in range(parts):
+        own = f"FROM ({select}) AS keys(key) WHERE key % {parts} = {part}" if parts > 1 else select
+        (keys,) = db.sql(own).fetchnumpy().values()
+        keys.sort()
+        often.append(np.unique(keys[most:][keys[most:] == keys[:-most]]))
+    db.from_arrow(pa.table({"key": np.concatenate(often)})).create(table := f"table_{next(_numbers)}")
     return table
 
 

@@ -23,12 +23,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from esltr.core.files import digest, replacing, to_json
+from esltr.core.progress import task
 from esltr.core.workspace import stamps
 from esltr.logs.database import Database, Table, apart
 from esltr.logs.lines import opened
 from esltr.logs.sources import paths_sql
 
 FOLDER, FORMAT = ".compacted", 2
+"""Raise the format with any change to how the gateway's lines are read, so that days are saved anew."""
 FEWEST_BYTES = 2_000_000
 """A smaller day is read as quickly from the log itself."""
 HUGE_BYTES = 1_000_000_000
@@ -80,7 +82,7 @@ def made(db: Database, days: Sequence[Day], name: str, write: Write) -> list[Day
             if not _is_whole(file):
                 folder.mkdir(0o700, exist_ok=True)
                 (folder / ".gitignore").write_text("*\n")
-                with replacing(file) as draft, apart(db) as own:
+                with task("Compacting a finished day"), replacing(file) as draft, apart(db) as own:
                     write(own, day, draft)
         except OSError:
             with apart(db) as own:
@@ -101,17 +103,20 @@ def selected(db: Database, days: Sequence[Day], name: str, select: Select) -> li
 
 
 def finished_days(files: Sequence[Path], scratch: Path) -> tuple[list[Day], list[Path]]:
-    """The finished days among these log files, and the files that are in none of them."""
-    days, today = defaultdict[tuple[Path, str], list[Path]](list), f"{datetime.now(UTC):%F}"
+    """The finished days among these log files, and the files that are in none of them.
+
+    A day has the files of all folders, since one session may reach several gateways.
+    """
+    days, today = defaultdict[str, list[Path]](list), f"{datetime.now(UTC):%F}"
     for file in sorted(files):
         with opened(file) as content:
             found = _DAY.search(content.read(500))
-        days[file.parent, found[1].decode() if found else today].append(file)
-    for folder in {folder for folder, _ in days}:
+        days[found[1].decode() if found else today].append(file)
+    for folder in {file.parent for file in files}:
         forget_unused(folder)
     # Another release may read a line otherwise, and another DuckDB may hash a key otherwise.
     finished, rest, code = [], [], (FORMAT, version("esltr"), duckdb.__version__)
-    for (_, day), own in days.items():
+    for day, own in days.items():
         if day < today and _size(own) >= FEWEST_BYTES:
             finished.append(Day(own, scratch, digest(code, stamps(own))))
         else:

@@ -1,25 +1,17 @@
 """The gateway's log: a line for each page served, each click, each check-in and each conversion."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import astuple
-from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import orjson
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
-from esltr.core.progress import task
 from esltr.logs.checkins import with_dwell
-from esltr.logs.conversions import with_conversions
-from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored, stored_in_parts
-from esltr.logs.days import Day, Select, finished_days, made, rows_of, save
+from esltr.logs.database import Table, drop, identifier, literal, row, stored, stored_in_parts
 from esltr.logs.lines import readable
 from esltr.logs.searchlog import COLUMNS, Bypass, SearchLog, event, select_searches
 from esltr.logs.served import join_pages
-from esltr.logs.sharing import shared_lines
 from esltr.logs.simulations import marked, simulated_sql
 from esltr.logs.sources import scan_json
 
@@ -40,36 +32,17 @@ _KEYS = {
 }
 
 
-def read_gateway(log: SearchLog, files: Sequence[Path], where: str, others: Sequence[str]) -> str:
-    """A SELECT of the searches that are not saved with a finished day. Those that are go to `log.finished`.
-
-    `others` are the SELECTs of the log's other searches.
-    """
-    days, rest = finished_days(files, log.scratch)
-    lines = stored(log.db, _lines(log, rest or [_empty(log)]))
-    if days:
-        with task("Compacting finished days"):
-            days = made(
-                log.db,
-                [day.given(log.params) for day in days],
-                "lines",
-                lambda db, day, file: save(db, _lines(log, day.logs), file),
-            )
-        keyed = [f'(SELECT id AS search, session, NULL::VARCHAR AS "order" FROM ({each}))' for each in others]
-        shared = shared_lines(log.db, days, [lines, *log.conversions, *keyed])
-        log.db.execute(f"INSERT INTO {lines} FROM {rows_of(shared)}")
-        alone = partial(_alone, log, files, where)
-        log.saved = partial(alone, days, 1)
-        log.reopened = alone(shared, -1, "reopened", lambda rows: f"SELECT id FROM {rows}")
+def read_lines(log: SearchLog, lines: Table, files: Sequence[Path], where: str) -> str:
+    """A SELECT of the searches in this table of lines. What else the lines tell goes to the log."""
     newest, torn = row(log.db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
     _read_experiments(log, lines)
-    return _searches(files, where, log, f"(SELECT rowid AS line, * FROM {lines})")
+    return select_served(log, f"(SELECT rowid AS line, * FROM {lines})", files, where)
 
 
-def _searches(files: Sequence[Path], where: str, log: SearchLog, lines: Table) -> str:
+def select_served(log: SearchLog, lines: Table, files: Sequence[Path], where: str) -> str:
     """A SELECT of the searches, each with its pages joined and its events beside it."""
     log.conversions.append(f"""(
         SELECT text ->> 0 AS type, search, session, time, text ->> 1 AS doc, number AS value, "order"
@@ -86,46 +59,15 @@ def _searches(files: Sequence[Path], where: str, log: SearchLog, lines: Table) -
     return marked(select_searches(joined, where, id="raw.search", **cells), files)
 
 
-def _alone(
-    log: SearchLog,
-    files: Sequence[Path],
-    where: str,
-    days: Sequence[Day],
-    sign: int,
-    name: str,
-    select: Select,
-) -> list[Day]:
-    """What a SELECT makes of each day's searches, as if the log had no other lines.
-
-    What that reading leaves out is added to the ledger, or with a `sign` of -1 taken from it.
-    """
-
-    def write(db: Database, day: Day, file: Path) -> None:
-        own = SearchLog(db, log.scratch, log.format, log.params)
-        lines = f"(SELECT file_row_number AS line, * FROM {day.rows} WHERE esltr = {FORMAT})"
-        searches = with_conversions(own, f"({_searches(files, where, own, lines)})")
-        save(db, select(searches), file, [astuple(line) for line in own.ledger])
-
-    settings = select("searches"), log.format.conversion_hours, simulated_sql(files)
-    days = made(log.db, [day.given(settings) for day in days], name, write)
-    ledger = Counter({(line.rule, line.unit): 0 for line in log.removed})
-    for rule, unit, count in chain.from_iterable(day.note for day in days):
-        ledger[rule, unit] += sign * count
-    log.enter(ledger)
-    return days
-
-
-def _empty(log: SearchLog) -> Path:
-    (file := log.scratch / "empty.jsonl").touch()
-    return file
-
-
-def _lines(log: SearchLog, files: Sequence[Path]) -> str:
+def select_lines(log: SearchLog, files: Sequence[Path]) -> str:
     """A SELECT of all lines. The `kind` of a torn one is null.
 
     A column takes memory even where it is null, so the types of line share `text` and `number`. With `shape`,
     reloads are found without reading their lists again.
     """
+    if not files:
+        files = [log.scratch / "empty.jsonl"]
+        files[0].touch()
     described = ", ".join(f"'{key}', {identifier(key)}" for key in ("experiment", "time", *_OF_AN_EXPERIMENT))
     params = log.params_sql({name: f"params ->> {literal(name)}" for name in log.params})
     return f"""

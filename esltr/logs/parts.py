@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from esltr.logs.database import Database, Table, stored, union
-from esltr.logs.days import Day, Select, made, rows_of, save
+from esltr.logs.days import Day, made, rows_of, save
 
 
 @dataclass(frozen=True)
@@ -26,31 +27,32 @@ class Parts:
         sums = ", ".join(f"sum({name})::BIGINT AS {name}" for name in counts)
         return f"(SELECT * REPLACE ({sums}) FROM {self.whole} GROUP BY ALL)"
 
-    def viewed(self, select: Select) -> Self:
-        """The same parts, read through a SELECT that works row by row."""
-        days = [day.given(select("rows")) for day in self.days]
-        return replace(self, days=days, view=lambda rows: f"({select(self.view(rows))})")
+    def viewed(self, select: str) -> Self:
+        """The same parts, read through a SELECT from `part` that works row by row."""
+        days = [day.given(select) for day in self.days]
+        return replace(self, days=days, view=lambda rows: f"({self._on(rows, select)})")
 
     def joined(self, how: str, marks: Table, keys: str) -> Self:
         """The same parts, with a LEFT or ANTI join to a small table. A day depends only on its own marks."""
         own = {}
         if self.days:
-            numbered = self.view(f"(SELECT *, file_index AS part FROM {rows_of(self.days)})")
-            found = (
-                f"SELECT part, sum(hash(marks))::VARCHAR FROM {numbered} JOIN {marks} AS marks USING ({keys})"
-            )
-            own = dict(self.db.execute(f"{found} GROUP BY part").fetchall())
+            numbered = self.view(f"(SELECT *, file_index FROM {rows_of(self.days)})")
+            found = f"""SELECT file_index, sum(hash(marks))::VARCHAR
+                FROM {numbered} JOIN {marks} AS marks USING ({keys}) GROUP BY ALL"""
+            own = dict(self.db.execute(found).fetchall())
         days = [day.given(how, own.get(at)) for at, day in enumerate(self.days)]
         return replace(
             self, days=days, view=lambda rows: f"(FROM {self.view(rows)} {how} JOIN {marks} USING ({keys}))"
         )
 
-    def each(self, name: str, select: Select) -> Parts:
-        """What a SELECT makes of each part by itself. A day's result is saved under this name."""
-        days = made(
-            self.db,
-            [day.given(select("rows")) for day in self.days],
-            name,
-            lambda db, day, file: save(db, select(self.view(day.rows)), file),
-        )
-        return Parts(self.db, stored(self.db, select(self.view(self.rest))), days)
+    def each(self, name: str, select: str) -> Parts:
+        """What a SELECT from `part` makes of each part by itself. A day's result is saved under this name."""
+
+        def write(db: Database, day: Day, file: Path) -> None:
+            save(db, self._on(day.rows, select), file)
+
+        days = made(self.db, [day.given(select) for day in self.days], name, write)
+        return Parts(self.db, stored(self.db, self._on(self.rest, select)), days)
+
+    def _on(self, rows: Table, select: str) -> str:
+        return f"WITH part AS NOT MATERIALIZED (FROM {self.view(rows)}) {select}"

@@ -17,7 +17,7 @@ from esltr.logs.conversions import with_conversions
 from esltr.logs.database import database, in_any_order
 from esltr.logs.events import select_events
 from esltr.logs.faults import BrokenLineError, located
-from esltr.logs.gateway import read_gateway
+from esltr.logs.finished import read_gateway
 from esltr.logs.joining import join_records
 from esltr.logs.kinds import GATEWAY, RESULTS, SEARCHES, STREAM, UBI, kinds_of, sources_of
 from esltr.logs.lines import readable

@@ -23,11 +23,8 @@ def shared_lines(db: Database, days: Sequence[Day], elsewhere: Sequence[Table]) 
     """
     links = selected(db, days, "links", _links)
     others = union(*(f"(SELECT unnest([search, {_SESSION}, {_ORDER}]) AS key FROM {t})" for t in elsewhere))
-    keys = repeated(
-        db,
-        f"""SELECT key FROM {rows_of(links)} UNION ALL SELECT {_ALWAYS}
-        UNION ALL (SELECT DISTINCT key FROM {others} WHERE key IS NOT NULL)""",
-    )
+    others = stored(db, f"SELECT DISTINCT key FROM {others} WHERE key IS NOT NULL UNION ALL SELECT {_ALWAYS}")
+    keys = repeated(db, f"SELECT key FROM {rows_of(links)} UNION ALL FROM {others}")
     visitors = stored(
         db, f"SELECT DISTINCT file_index AS day, visitor FROM {rows_of(links)} WHERE key IN (FROM {keys})"
     )

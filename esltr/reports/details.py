@@ -24,11 +24,9 @@ class QueryScore:
 def tally_queries(kept: Parts) -> None:
     queries = kept.each(
         "queries",
-        lambda rows: (
-            f"""SELECT arm, coalesce(query_text, '') AS query, count(*) FILTER (lead > 0) AS wins_a,
+        """SELECT arm, coalesce(query_text, '') AS query, count(*) FILTER (lead > 0) AS wins_a,
             count(*) FILTER (lead < 0) AS wins_b, count(*) FILTER (lead = 0) AS ties
-        FROM {rows} WHERE lead IS NOT NULL GROUP BY ALL"""
-        ),
+        FROM part WHERE lead IS NOT NULL GROUP BY ALL""",
     )
     kept.db.execute(f"CREATE TABLE queries AS FROM {queries.summed('wins_a', 'wins_b', 'ties')}")
 
@@ -50,6 +48,6 @@ def all_queries(db: Database, design: Design) -> list[pa.RecordBatch]:
     return found.to_batches() or [pa.RecordBatch.from_pylist([], found.schema)]
 
 
-def query_text(kept: Parts, number: int) -> str:
+def query_text(db: Database, number: int) -> str:
     """Return a spelling of the query that the statistics know by this number."""
-    return row(kept.db, f"SELECT min(query_text) FROM {kept.whole} WHERE query_number = {number}")[0] or ""
+    return row(db, f"SELECT min(query_text) FROM facts WHERE query_number = {number}")[0] or ""

@@ -38,15 +38,13 @@ def tally_visits(kept: Parts) -> Rows:
     reached = ", ".join(f'{count_of(f"seconds >= {due}")}::INTEGER AS "{due}"' for due in (0, *CHECKINS))
     patterns = kept.each(
         "visits",
-        lambda rows: (
-            f"""SELECT *, count(*) AS sessions FROM (
+        f"""SELECT *, count(*) AS sessions FROM (
             SELECT arm, coalesce(side * (2 * for_one::INTEGER - 1), {NO_TEAM}) AS team, {reached} FROM (
                 SELECT session, arm, side, visit.seconds, visit.one AS for_one
                 FROM (SELECT session, arm, side, unnest(visits) AS visit
-                    FROM {rows} WHERE unfinished IS NULL AND clicks > 0)
+                    FROM part WHERE unfinished IS NULL AND clicks > 0)
                 WHERE visit.seconds IS NOT NULL)
-            GROUP BY session, arm, team) GROUP BY ALL"""
-        ),
+            GROUP BY session, arm, team) GROUP BY ALL""",
     )
     return fetch_rows(kept.db, f"FROM {patterns.summed('sessions')} ORDER BY ALL")
 

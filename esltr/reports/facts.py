@@ -19,7 +19,7 @@ the coin, which matters for clicks but adds noise to something as rare as conver
 
 
 def read_facts(log: SearchLog, settings: ReportSettings) -> Parts:
-    """Return the facts of each search, and make the table `kinds`, which counts the searches of each kind.
+    """Return the facts of each search. Make the view `facts` of them, and the table `kinds` that counts them.
 
     Rehearsals and copies are gone. Robots' searches are there, marked as `robot`, to be counted by group.
     """
@@ -31,16 +31,14 @@ def read_facts(log: SearchLog, settings: ReportSettings) -> Parts:
     if days:
         facts = facts.joined("ANTI", stored(db, f"SELECT id AS row FROM {rows_of(log.reopened)}"), "row")
     facts = facts.joined("LEFT", removals(log, facts.whole, settings.max_session_searches), "row").viewed(
-        lambda rows: f"SELECT * REPLACE (robot IS true AS robot) FROM {rows} WHERE robot IS NOT false"
+        "SELECT * REPLACE (robot IS true AS robot) FROM part WHERE robot IS NOT false"
     )
     kinds = facts.each(
         "kinds",
-        lambda rows: (
-            f"""SELECT experiment, crowded, "group", one, other, count(*) AS searches,
-            sum(strays)::BIGINT AS strays, min(time) AS first, max(time) AS last FROM {rows} GROUP BY ALL"""
-        ),
+        """SELECT experiment, crowded, "group", one, other, count(*) AS searches,
+            sum(strays)::BIGINT AS strays, min(time) AS first, max(time) AS last FROM part GROUP BY ALL""",
     )
-    db.execute(f"CREATE TABLE kinds AS FROM {kinds.whole}")
+    db.execute(f"CREATE VIEW facts AS FROM {facts.whole}; CREATE TABLE kinds AS FROM {kinds.whole}")
     log.remove("clicks on documents not shown", "clicks", row(db, "SELECT sum(strays) FROM kinds")[0])
     return facts
 
@@ -122,11 +120,9 @@ def assign(facts: Parts, experiments: Sequence[str | None], design: Design) -> P
         WHERE arm IS NOT NULL)"""
     same = [f'chosen."{name}" IS NOT DISTINCT FROM arms."{name}"' for name in ("group", "one", "other")]
     return facts.viewed(
-        lambda rows: (
-            f"""SELECT chosen.* REPLACE (coalesce(session, hash(row)) AS session,
+        f"""SELECT chosen.* REPLACE (coalesce(session, hash(row)) AS session,
                 lead * side AS lead, weighted_lead * side AS weighted_lead),
             chosen.session IS NULL AS unnamed, arm, side
-        FROM {rows} AS chosen JOIN {arms} AS arms ON {" AND ".join(same)}
+        FROM part AS chosen JOIN {arms} AS arms ON {" AND ".join(same)}
         WHERE {is_among(experiments)} AND crowded IS NOT true"""
-        )
     )

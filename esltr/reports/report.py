@@ -30,7 +30,7 @@ def analyse(
     with task("Comparing rankers"), in_any_order(db):
         visits = dwell.tally_visits(kept)
         details.tally_queries(kept)
-        found, checks = judge(counted, settings, partial(details.query_text, kept))
+        found, checks = judge(counted, settings, partial(details.query_text, db))
         groups = list(_groups(counted, visits))
         comparisons = list(_comparisons(db, counted, visits, found, settings.seed))
     first, last = (moment.replace(tzinfo=UTC) for moment in counts.span) if counts.span else (None, None)

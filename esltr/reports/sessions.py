@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import partial
 
 import numpy as np
 
 from esltr.core.settings.report import REVENUE, ReportSettings
-from esltr.logs.database import Database, Table, count, count_of, literal, literals, make_room, row, stored
+from esltr.logs.database import Database, count, count_of, literal, literals, make_room, row, stored
 from esltr.logs.parts import Parts
 from esltr.stats.counts import (
     CONVERSION_POWER,
     HEAVIEST_SESSION,
     NO_TIME,
     POSITIONS,
+    Column,
     Design,
     Disturbance,
     Rows,
@@ -70,15 +70,13 @@ def make_sessions(assigned: Parts, design: Design, settings: ReportSettings, now
     period = f"len([1 FOR change IN {changes} IF change <= first])" if design.periods[1:] else "0"
     sessions = assigned.each(
         "sessions",
-        lambda rows: (
-            f"""SELECT *, {period}::INTEGER AS period,
+        f"""SELECT *, {period}::INTEGER AS period,
             if(epoch_ms(first) >= 0, epoch_ms(first) // 3600000, {NO_TIME})::INTEGER AS hour,
             if(hour < 0, hour, hour // 24) AS day
         FROM (
             SELECT session, arm, robot, min(time) AS first, max(time) AS last, {counts},
                 sum(weighted_lead)::INTEGER AS weighted_lead
-            FROM {rows} GROUP BY session, arm, robot)"""
-        ),
+            FROM part GROUP BY session, arm, robot)""",
     )
     db.execute(f"CREATE VIEW by_session AS FROM {sessions.whole}")
     latest, longest = row(db, "SELECT max(last), max(last - first) FILTER (NOT robot) FROM by_session")
@@ -92,19 +90,13 @@ def make_sessions(assigned: Parts, design: Design, settings: ReportSettings, now
 
 def conversion_types(assigned: Parts) -> dict[str, int]:
     """Return the number of conversions of each type, the commonest first."""
-    db, types = (
-        assigned.db,
-        assigned.each(
-            "types",
-            lambda rows: (
-                f"""SELECT type, count(*) AS times
-        FROM (SELECT unnest(conversions).type AS type FROM {rows} WHERE len(conversions) > 0 AND NOT robot)
-        GROUP BY type"""
-            ),
-        ),
+    types = assigned.each(
+        "types",
+        """SELECT type, count(*) AS times
+        FROM (SELECT unnest(conversions).type AS type FROM part WHERE len(conversions) > 0 AND NOT robot)
+        GROUP BY type""",
     )
-    found = f"SELECT type, sum(times) AS total FROM {types.whole} GROUP BY type ORDER BY total DESC, type"
-    return dict(db.execute(found).fetchall())
+    return dict(assigned.db.execute(f"FROM {types.summed('times')} ORDER BY times DESC, type").fetchall())
 
 
 def one_by_one(assigned: Parts, arms: int, goal: str, conversions: Sequence[str]) -> list[Rows]:
@@ -117,7 +109,7 @@ def one_by_one(assigned: Parts, arms: int, goal: str, conversions: Sequence[str]
     db, sales, joined, query = assigned.db, "", "", "query"
     if conversions:
         sales = ", coalesce(COLUMNS('^(goal|orders|revenue)'), 0)"
-        sold = assigned.each("sales", partial(_sales, goal, conversions))
+        sold = assigned.each("sales", _sales(goal, conversions))
         joined = f"LEFT JOIN {sold.whole} USING (session, arm)"
         query = "coalesce(selling_query, query)"
     people = f"""
@@ -130,11 +122,19 @@ def one_by_one(assigned: Parts, arms: int, goal: str, conversions: Sequence[str]
         FROM by_session LEFT JOIN going_on USING (session) {joined}
         WHERE NOT robot{" ORDER BY session" if conversions else ""}"""
     make_room(db, BYTES_A_SESSION * count(db, "by_session"))
-    columns = fetch_rows(db, people).columns
-    order = np.argsort(arm := columns.pop("arm").astype(np.int16), kind="stable")
-    ends = np.bincount(arm, minlength=arms).cumsum()
-    split = {name: np.split(columns.pop(name)[order], ends) for name in list(columns)}
-    return [Rows({name: parts[at] for name, parts in split.items()}) for at in range(arms)]
+    return _by_arm(fetch_rows(db, people).columns, arms)
+
+
+def _by_arm(columns: dict[str, Column], arms: int) -> list[Rows]:
+    """Each column is let go as it is split, so that the rows are not in memory twice."""
+    arm = columns.pop("arm")
+    places = [np.flatnonzero(arm == at) for at in range(arms)]
+    split = [Rows({}) for _ in places]
+    while columns:
+        name, column = columns.popitem()
+        for rows, own in zip(split, places, strict=True):
+            rows.columns[name] = column[own]
+    return split
 
 
 def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> Rows:
@@ -153,7 +153,7 @@ def as_if_unclicked(db: Database, arm: int, most_searches: int, like: Rows) -> R
     )
 
 
-def _sales(goal: str, conversions: Sequence[str], assigned: Table) -> str:
+def _sales(goal: str, conversions: Sequence[str]) -> str:
     """Every conversion but a cart is an order. In a log with nothing but carts, those stand in."""
     ordered = f"type <> '{CART}'" if set(conversions) - {CART} else "true"
     revenue = f"if(type <> '{CART}' AND value > 0 AND isfinite(value), least(value, 1e100), 0)"
@@ -176,7 +176,7 @@ def _sales(goal: str, conversions: Sequence[str], assigned: Table) -> str:
         FROM (
             SELECT *, side * (2 * one::INTEGER - 1) AS team
             FROM (SELECT session, arm, side, query_number, unnest(conversions, recursive := true)
-                FROM {assigned} WHERE NOT robot))
+                FROM part WHERE NOT robot))
         GROUP BY session, arm"""
 
 
@@ -191,7 +191,7 @@ def kept(found: Sequence[Disturbance], *tables: Parts) -> list[Parts]:
     return [
         table.joined("ANTI", disturbed, "session, arm")
         .joined("LEFT", "going_on", "session")
-        .viewed(lambda rows: f"FROM {rows} WHERE NOT robot")
+        .viewed("FROM part WHERE NOT robot")
         for table in tables
     ]
 
@@ -201,9 +201,7 @@ def patterns(sessions: Parts) -> Rows:
     counts = ", ".join(f'"{name}"' for name in _DESCRIBED)
     found = sessions.each(
         "patterns",
-        lambda rows: (
-            f"""SELECT arm, unfinished IS NULL AS finished, period, day, {counts},
-            sign(lead) AS outcome, count(*) AS sessions FROM {rows} GROUP BY ALL"""
-        ),
+        f"""SELECT arm, unfinished IS NULL AS finished, period, day, {counts},
+            sign(lead) AS outcome, count(*) AS sessions FROM part GROUP BY ALL""",
     )
     return fetch_rows(sessions.db, f"FROM {found.summed('sessions')} ORDER BY ALL")

@@ -49,9 +49,7 @@ def tally(
             )
     robots = facts.each(
         "robots",
-        lambda rows: (
-            f"SELECT removed, count(DISTINCT session) AS sessions FROM {rows} WHERE robot GROUP BY ALL"
-        ),
+        "SELECT removed, count(DISTINCT session) AS sessions FROM part WHERE robot GROUP BY ALL",
     )
     for rule, count in db.execute(f"FROM {robots.summed('sessions')} ORDER BY ALL").fetchall():
         log.remove(rule, "sessions", count)
@@ -75,32 +73,24 @@ def tally(
 
 def _first_groups(by_session: Parts) -> tuple[Rows, int]:
     """Return the sessions by their first group, and how many were in several groups."""
-    db, again = (
-        by_session.db,
-        by_session.each(
-            "again",
-            lambda rows: (
-                f"""SELECT session, arm, robot FROM {rows}
-        SEMI JOIN (SELECT session FROM {rows} GROUP BY session HAVING count(*) > 1) USING (session)
-        QUALIFY row_number() OVER (PARTITION BY session ORDER BY robot, first, hash(session, arm)) > 1"""
-            ),
-        ).whole,
-    )
+    db = by_session.db
+    again = by_session.each(
+        "again",
+        """SELECT session, arm, robot FROM part
+        SEMI JOIN (SELECT session FROM part GROUP BY session HAVING count(*) > 1) USING (session)
+        QUALIFY row_number() OVER (PARTITION BY session ORDER BY robot, first, hash(session, arm)) > 1""",
+    ).whole
     firsts = f"""SELECT arm, period, count(*) AS sessions, count(*) FILTER (robot) AS robots
         FROM by_session ANTI JOIN {again} USING (session, arm, robot) GROUP BY ALL"""
     return fetch_rows(db, firsts), row(db, f"SELECT count(DISTINCT session) FROM {again} WHERE NOT robot")[0]
 
 
 def _totals(searches: Parts, arms: int) -> list[ArmTotals]:
-    db, fallbacks = (
-        searches.db,
-        searches.each(
-            "fallbacks",
-            lambda rows: (
-                f"""SELECT arm, fallback, count(*) AS times FROM {rows}
-        WHERE fallback IS NOT NULL AND NOT robot GROUP BY ALL"""
-            ),
-        ),
+    db = searches.db
+    fallbacks = searches.each(
+        "fallbacks",
+        """SELECT arm, fallback, count(*) AS times FROM part
+        WHERE fallback IS NOT NULL AND NOT robot GROUP BY ALL""",
     )
     causes = f"""SELECT arm, first(fallback ORDER BY times DESC, fallback) FROM {fallbacks.summed("times")}
         GROUP BY arm"""
@@ -119,13 +109,11 @@ def _timings(searches: Parts, design: Design) -> dict[tuple[int, str], Rows]:
     """Make histograms in tenths of a millisecond. An interleaved search counts if both rankers were timed."""
     timings = searches.each(
         "timings",
-        lambda rows: (
-            f"""SELECT arm, timed.ranker, round(timed.ms, 1) AS ms, count(*) AS requests
-        FROM (SELECT arm, unnest(latency) AS timed FROM {rows}
+        f"""SELECT arm, timed.ranker, round(timed.ms, 1) AS ms, count(*) AS requests
+        FROM (SELECT arm, unnest(latency) AS timed FROM part
             WHERE NOT robot AND latency IS NOT NULL
                 AND (len(latency) > 1 OR arm NOT IN {[-1, *design.of_kind("interleaved")]}))
-        WHERE isfinite(timed.ms) AND timed.ranker IS NOT NULL GROUP BY ALL"""
-        ),
+        WHERE isfinite(timed.ms) AND timed.ranker IS NOT NULL GROUP BY ALL""",
     )
     found = searches.db.execute(f"""SELECT arm, ranker, list(ms ORDER BY ms), list(requests ORDER BY ms)
         FROM {timings.summed("requests")} GROUP BY arm, ranker""").fetchall()

@@ -9,7 +9,7 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
-from esltr.logs import days
+from esltr.logs import database, days
 from esltr.logs.read import open_log
 from tests.logs.files import START, save
 
@@ -88,6 +88,18 @@ def test_other_files_share_sessions_and_orders_with_finished_days(tmp_path, monk
     plain = read(logs, *others)
     monkeypatch.setattr(days, "FEWEST_BYTES", 0)
     assert read(logs) != plain == read(logs, *others)
+
+
+def test_the_gateways_of_several_machines_share_their_days(tmp_path, monkeypatch):
+    write_days(one := tmp_path / "one", 0)
+    plain = read(one)
+    (other := tmp_path / "other").mkdir()
+    for file in one.glob("*-1.jsonl"):
+        file.rename(other / file.name)
+    monkeypatch.setattr(days, "FEWEST_BYTES", 0)
+    monkeypatch.setattr(database, "KEYS_A_PART", 200)
+    assert read(other, one) == plain
+    assert (len(parts(one, "lines")), parts(other)) == (4, {})
 
 
 def test_changed_deleted_and_damaged_files(tmp_path, monkeypatch):
