@@ -30,7 +30,7 @@ def _changes(pages: Table) -> str:
             SELECT search, time, hits, teams, lag(hits) OVER page AS old_hits,
                 lag(teams) OVER page AS old_teams, least(len(hits), len(old_hits)) AS shared
             FROM {pages} SEMI JOIN again USING (search, "from")
-            WINDOW page AS (PARTITION BY search, "from" ORDER BY time))
+            WINDOW page AS (PARTITION BY search, "from" ORDER BY time, shape))
         SELECT DISTINCT search, time AS since FROM compared
         WHERE old_hits IS NOT NULL
             AND (hits[:shared] <> old_hits[:shared] OR teams[:shared] IS DISTINCT FROM old_teams[:shared])"""

@@ -1,11 +1,12 @@
 """Finished days of the gateway's log never change, so the tables that are made from them are saved.
 
 They are Parquet files in a hidden folder beside the log, which itself is never changed. Each is named for all
-that it was made from, and is written whole or not at all.
+that it was made from, and is written whole or not at all. A day's folder also has a record of its log files.
 """
 
 import os
 import re
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -22,9 +23,10 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from esltr.core.files import digest, replacing, to_json
+from esltr.core.errors import InputError
+from esltr.core.files import Json, digest, replacing, to_json
 from esltr.core.progress import task
-from esltr.core.workspace import stamps
+from esltr.core.workspace import read_record, stamps, write_record
 from esltr.logs.database import Database, Table, apart
 from esltr.logs.lines import opened
 from esltr.logs.sources import paths_sql
@@ -38,6 +40,7 @@ IN_USE_SECONDS = 6 * 3600
 """For so long after its last use, another command may still be reading a file."""
 ROWS_A_GROUP = 100_000
 
+_RECORD = "logs.json"
 _DAY = re.compile(rb'"time": ?"(\d{4}-\d\d-\d\d)')
 
 
@@ -46,9 +49,10 @@ class Day:
     """A finished day, with the table that was last made from it."""
 
     logs: Sequence[Path]
+    stamps: Sequence[Json]
     scratch: Path
     origin: str
-    """A digest of all that the table depends on."""
+    """A digest of all else that the table depends on."""
     file: Path = Path()
 
     @property
@@ -76,12 +80,17 @@ def made(db: Database, days: Sequence[Day], name: str, write: Write) -> list[Day
     """
 
     def make(day: Day) -> Day:
-        folder = day.logs[0].parent / FOLDER
-        file = folder / f"{day.logs[0].name}.{name}-{day.origin}"
+        home = day.logs[0].parent
+        record = {
+            "logs": [os.path.relpath(log.parent.resolve() / log.name, home.resolve()) for log in day.logs],
+            "stamps": day.stamps,
+        }
+        file = home / FOLDER / digest(record) / f"{name}-{day.origin}.parquet"
         try:
             if not _is_whole(file):
-                folder.mkdir(0o700, exist_ok=True)
-                (folder / ".gitignore").write_text("*\n")
+                (home / FOLDER).mkdir(0o700, exist_ok=True)
+                (home / FOLDER / ".gitignore").write_text("*\n")
+                write_record(file.with_name(_RECORD), record)
                 with task("Compacting a finished day"), replacing(file) as draft, apart(db) as own:
                     write(own, day, draft)
         except OSError:
@@ -118,7 +127,7 @@ def finished_days(files: Sequence[Path], scratch: Path) -> tuple[list[Day], list
     finished, rest, code = [], [], (FORMAT, version("esltr"), duckdb.__version__)
     for day, own in days.items():
         if day < today and _size(own) >= FEWEST_BYTES:
-            finished.append(Day(own, scratch, digest(code, stamps(own))))
+            finished.append(Day(own, stamps(own), scratch, digest(code)))
         else:
             rest += own
     return finished, rest
@@ -139,16 +148,32 @@ def save(db: Database, select: str, file: Path, note: object = None) -> None:
 
 
 def forget_unused(logs: Path) -> None:
-    """Delete the tables whose log is gone from this folder, outdated ones, and those left half written."""
-    latest = set[str]()
-    with suppress(OSError):
-        used = {file: file.stat().st_mtime for file in (logs / FOLDER).glob("*.*-*")}
-        for file in sorted(used, key=used.__getitem__, reverse=True):
-            table, is_draft = file.name.rpartition("-")[0], file.name.startswith(".")
-            outdated = (is_draft or table in latest) and used[file] < time.time() - IN_USE_SECONDS
-            if outdated or not (is_draft or (logs / file.stem).exists()):
-                file.unlink(missing_ok=True)
-            latest.add(table)
+    """Delete this folder's days of which a log file is gone or changed, and the others' outdated tables."""
+    for day in (logs / FOLDER).glob("*/"):
+        with suppress(OSError):
+            if _is_current(day, logs):
+                _forget_outdated(day)
+            else:
+                shutil.rmtree(day)
+
+
+def _is_current(day: Path, logs: Path) -> bool:
+    with suppress(OSError, InputError):
+        record = read_record(day / _RECORD)
+        return (
+            record is not None and stamps(logs.resolve() / log for log in record["logs"]) == record["stamps"]
+        )
+    return False
+
+
+def _forget_outdated(day: Path) -> None:
+    """Of each table, keep the one used last and any that may be in use. A half written one has no name."""
+    used, seen = {file: file.stat().st_mtime for file in day.glob("*.parquet")}, {""}
+    for file in sorted(used, key=used.__getitem__, reverse=True):
+        table = re.split("[.-]", file.name)[0]
+        if table in seen and used[file] < time.time() - IN_USE_SECONDS:
+            file.unlink()
+        seen.add(table)
 
 
 def _size(files: Iterable[Path]) -> int:

@@ -136,7 +136,7 @@ class SearchLog:
     @property
     def shuffle_groups(self) -> set[str]:
         """The groups whose results were shown in random order."""
-        groups = [group for line in self.experiments for group in line.get("groups", ())]
+        groups = [group for line in self.experiments for group in line["groups"] or ()]
         return {*self.format.shuffle_groups, *(g["name"] for g in groups if g.get("kind") == "shuffle")}
 
     def params_sql(self, values: Mapping[str, str]) -> str:

@@ -16,7 +16,8 @@ def join_pages(log: SearchLog, pages: Table, events: Table) -> tuple[Table, Tabl
     compared = stored(
         db,
         f"""SELECT line, search, "from",
-            shape IS NOT DISTINCT FROM lag(shape) OVER (PARTITION BY search, "from" ORDER BY time) AS reload
+            shape IS NOT DISTINCT FROM lag(shape)
+                OVER (PARTITION BY search, "from" ORDER BY time, shape, hash(latency)) AS reload
         FROM {pages} SEMI JOIN (SELECT search FROM {pages} {_MORE_THAN_A_FIRST_PAGE}) USING (search)""",
     )
     fresh = f"(FROM {pages} ANTI JOIN (FROM {compared} WHERE reload) USING (line))"

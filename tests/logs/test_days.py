@@ -24,7 +24,7 @@ def write_days(folder, seed):
             chance.choice(["search"] * 4 + ["click"] * 2 + ["checkin", "purchase"]),
         )
         line = {"esltr": 2 - (key % 23 == 0), "type": kind, "search": f"k{key}"}
-        line["time"] = (START + timedelta(day, number)).isoformat()
+        line["time"] = (START + timedelta(day, number // 2)).isoformat()
         session = None if key % 5 == 0 else f"s{key // 2 if chance.random() < 0.99 else 0}"
         if kind == "search":
             start, hits = chance.choices([(0, "abc"), (3, "def"), (0, "cba")], [14, 1, 1])[0]
@@ -48,7 +48,7 @@ def read(*logs):
 
 
 def parts(folder, name="*"):
-    return {part: part.stat().st_ino for part in (folder / days.FOLDER).glob(f"*.jsonl.{name}-*")}
+    return {part: part.stat().st_ino for part in (folder / days.FOLDER).glob(f"*/{name}-*")}
 
 
 def rows(folder, name):
@@ -100,6 +100,9 @@ def test_the_gateways_of_several_machines_share_their_days(tmp_path, monkeypatch
     monkeypatch.setattr(database, "KEYS_A_PART", 200)
     assert read(other, one) == plain
     assert (len(parts(one, "lines")), parts(other)) == (4, {})
+    (other / "0-1.jsonl").unlink()
+    days.forget_unused(one)
+    assert len(parts(one, "lines")) == 3
 
 
 def test_changed_deleted_and_damaged_files(tmp_path, monkeypatch):
@@ -112,10 +115,11 @@ def test_changed_deleted_and_damaged_files(tmp_path, monkeypatch):
         for gone in tmp_path.glob("3-*"):
             gone.unlink()
         compacted = read(tmp_path)
-    assert len(parts(tmp_path, "lines")) == 4, "another command may be reading the outdated one"
+    assert len(parts(tmp_path, "lines")) == 3
+    assert len(parts(tmp_path, "shared")) > 3, "another command may be reading the outdated ones"
     age(tmp_path)
     assert read(tmp_path) == compacted
-    assert len(parts(tmp_path, "lines")) == len(parts(tmp_path, "shared")) == 3
+    assert len(parts(tmp_path, "shared")) == 3
 
 
 def test_a_folder_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
@@ -131,11 +135,12 @@ def test_a_kill_while_compacting_loses_nothing_and_leaves_nothing(tmp_path, monk
     plain = read(logs)
     dying = f"""if True:
         import os, esltr, esltr.logs.days
-        esltr.logs.days.FEWEST_BYTES, os.fsync = 0, lambda file: os.kill(os.getpid(), 9)
+        esltr.logs.days.FEWEST_BYTES = 0
+        esltr.logs.days.pq.ParquetWriter.close = lambda file: os.kill(os.getpid(), 9)
         esltr.label({str(logs)!r}, {str(tmp_path / "labels.csv")!r})"""
     assert subprocess.run([sys.executable, "-c", dying]).returncode == -9
     assert {part.name[0] for part in parts(logs)} == {"."}
     age(logs)
     monkeypatch.setattr(days, "FEWEST_BYTES", 0)
     assert read(logs) == plain
-    assert {part.name[0] for part in parts(logs)} == set("0123")
+    assert len(parts(logs, "lines")) == 4 and not parts(logs, ".*")

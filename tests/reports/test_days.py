@@ -4,6 +4,7 @@ from random import Random
 
 import esltr
 from esltr.core.files import to_json
+from esltr.core.workspace import read_record
 from esltr.logs import days
 from tests.reports.logs import write
 from tests.reports.visitors import alone, at, day_of, described, mixed, served
@@ -38,7 +39,7 @@ def test_each_day_s_report_is_the_same_and_counts_only_the_days_that_changed(tmp
     for today in range(7):
         write(logs, [line for line in log if int(day_of(line)) == today], f"{today}.jsonl")
         if today in (0, 1, 5, 6):
-            before = set(logs.glob(f"{days.FOLDER}/*"))
+            before = set(logs.glob(f"{days.FOLDER}/*/*"))
             plain = esltr.report(logs, tmp_path / "report.html")
             with monkeypatch.context() as patch:
                 patch.setattr(days, "FEWEST_BYTES", 0)
@@ -48,4 +49,5 @@ def test_each_day_s_report_is_the_same_and_counts_only_the_days_that_changed(tmp
         and plain.conversions
         and any("sessions of more" in line.rule for line in plain.removed)
     )
-    assert {file.name[0] for file in set(logs.glob(f"{days.FOLDER}/*")) - before} == {"5", "6"}
+    changed = {file.parent for file in set(logs.glob(f"{days.FOLDER}/*/*")) - before}
+    assert {read_record(day / "logs.json")["logs"][0] for day in changed} == {"5.jsonl", "6.jsonl"}

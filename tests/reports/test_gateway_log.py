@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 import esltr
+from esltr.core.errors import InputError
 from esltr.logs.read import open_log
 from scripts.experiment_logs import Site
 from tests.logs.files import with_clicks
@@ -120,3 +121,10 @@ def test_reloads_change_nothing_but_their_count(tmp_path):
     (count,) = (each.count for each in reloaded.removed if each.rule == "reloads")
     assert count > 500
     assert replace(reloaded, removed=[]) == replace(plain, removed=[])
+
+
+@pytest.mark.parametrize("groups", [{"name": "g"}, [{"name": "g", "weight": 1, "rankers": ["a"]}]], ids=str)
+def test_a_malformed_experiment_line_is_named(tmp_path, groups):
+    rows = [line("experiment", None, 0, experiment="e", groups=groups), page("k", 1, 0, "ab")]
+    with pytest.raises(InputError, match=r"`experiment` line is not as the gateway writes it.*groups"):
+        report_of(tmp_path, rows)
