@@ -30,9 +30,9 @@ SETTINGS = {
     "cluster.routing.allocation.disk.threshold_enabled": "false",
 }
 JAVA_OPTIONS = (
-    "-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:-UseG1GC -XX:+UseSerialGC "
+    "-Xms1g -Xmx1g -XX:-AlwaysPreTouch -XX:InlineSmallCode=1000 -XX:FreqInlineSize=150 "
     "-XX:Tier4InvocationThreshold=50000 -XX:Tier4MinInvocationThreshold=6000 "
-    "-XX:Tier4CompileThreshold=100000 -XX:InlineSmallCode=1000 -XX:FreqInlineSize=150"
+    "-XX:Tier4CompileThreshold=100000"
 )
 """For a small server on few cores. By its defaults, Java's optimising compiler takes a third of the server's
 CPU time in the first minutes. Here it waits until code is hotter, and inlines less.

@@ -3,10 +3,12 @@
 import pytest
 
 from esltr import EsltrError
+from esltr.core.errors import ClusterError
 from esltr.features.files import read_featureset, ready_sets
 from esltr.scoring.loggers import log_values
 from esltr.scoring.named import NamedLogger
 from esltr.scoring.plugin.scorer import PluginLogger
+from esltr.scoring.plugin.store import Store
 from tests.commands import films
 
 pytestmark = pytest.mark.parametrize("scored", ["plugin-opensearch", "plugin-elasticsearch"], indirect=True)
@@ -55,6 +57,16 @@ def test_the_feature_that_the_plugin_refuses_is_named(project, tmp_path):
     with pytest.raises(EsltrError, match=r"broken.yaml:3: feature 'odd': .*mach"):
         project.featureset_push(file)
     assert not [name for name in listed(project) if name == "broken" or "try" in name]
+
+
+def test_no_feature_is_blamed_where_the_plugin_takes_none(project, monkeypatch):
+    def refuse(*arguments):
+        raise ClusterError("the memory breaker is open", 500)
+
+    monkeypatch.setattr(Store, "create", refuse)
+    monkeypatch.setattr(Store, "replace_featureset", refuse)
+    with pytest.raises(ClusterError, match=r"^the memory breaker is open"):
+        project.featureset_push(name="refused")
 
 
 @pytest.mark.parametrize("name", ready_sets())

@@ -21,8 +21,13 @@ from esltr.sandbox.engine import uses_docker
 from esltr.sandbox.engine_process import BRIEF, JAVA_OPTIONS, Node, wait_until_ready
 
 ELASTICSEARCH = "9.3.2"
-SHORT_LIVED = f"{JAVA_OPTIONS} {BRIEF} -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
-"""Without the optimising compiler and the verifier, a server starts sooner."""
+SHORT_LIVED = (
+    f"{JAVA_OPTIONS} {BRIEF} -XX:-UseG1GC -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
+"""Without the optimising compiler, a concurrent collector and the verifier, a server takes half the CPU time
+to start.
+"""
 
 
 def free_port():

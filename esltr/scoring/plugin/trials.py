@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from esltr.core.errors import ClusterError
 from esltr.core.files import digest
-from esltr.scoring.featureset import FeatureSet
+from esltr.scoring.featureset import Feature, FeatureSet
 from esltr.scoring.model import PREFIX
 from esltr.scoring.plugin.store import Store
 from esltr.scoring.templates import Params
@@ -27,6 +27,8 @@ def naming_the_feature(features: FeatureSet, store: Store, index: str, params: P
     except ClusterError as refusal:
         if refusal.status not in (400, 500):
             raise
+        # A plugin that is short of memory refuses any set, and then no feature is at fault.
+        try_featureset(FeatureSet((Feature("any", {"match_all": {}}),)), store, index, params)
         for feature in features:
             try:
                 try_featureset(features.only([feature.name]), store, index, params)
