@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, TypedDict
 
-import msgspec
 import orjson
 
 from esltr.core.errors import InputError
@@ -34,26 +32,13 @@ _KEYS = {
 }
 
 
-class _Group(TypedDict):
-    name: str
-    kind: str
-    weight: float
-    rankers: Annotated[list[str], msgspec.Meta(min_length=1)]
-
-
-class _Experiment(TypedDict):
-    groups: list[_Group] | None
-    ranker_order: list[str] | None
-    models: Json | None
-
-
 def read_lines(log: SearchLog, lines: Table, files: Sequence[Path], where: str) -> str:
     """A SELECT of the searches in this table of lines. What else the lines tell goes to the log."""
     newest, torn = row(log.db, f"SELECT max(esltr), count(*) FILTER (kind IS NULL) FROM {lines}")
     if newest and newest > FORMAT:
         raise InputError(f"written in format {newest} by a newer esltr. Upgrade esltr", where)
     log.remove("torn lines", "rows", torn)
-    _read_experiments(log, lines, where)
+    _read_experiments(log, lines)
     return select_served(log, f"(SELECT rowid AS line, * FROM {lines})", files, where)
 
 
@@ -101,18 +86,12 @@ def select_lines(log: SearchLog, files: Sequence[Path]) -> str:
         FROM {scan_json((readable(file, log.scratch, torn=True) for file in files), _KEYS, lenient=True)}"""
 
 
-def _read_experiments(log: SearchLog, lines: Table, where: str) -> None:
+def _read_experiments(log: SearchLog, lines: Table) -> None:
     """Add the experiments, their periods and the searches that bypassed them to the log."""
     latest: dict[str, Json] = {}
     described = f"SELECT text FROM {lines} WHERE kind = 'experiment' ORDER BY time, text"
     for (text,) in log.db.execute(described).fetchall():
         line = orjson.loads(text)
-        try:
-            msgspec.convert(line, _Experiment)
-        except msgspec.ValidationError as error:
-            raise InputError(
-                f"an `experiment` line is not as the gateway writes it: {error}", where
-            ) from None
         before = latest.get(line["experiment"])
         if not before:
             log.experiments.append(line)

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from esltr.core.errors import InputError
 from esltr.core.files import Json, to_json
 from esltr.core.settings.labels import Days, LogFormat
 from esltr.logs.database import Database, Table, drop, identifier, literal, row, stored, union
@@ -136,8 +140,9 @@ class SearchLog:
     @property
     def shuffle_groups(self) -> set[str]:
         """The groups whose results were shown in random order."""
-        groups = [group for line in self.experiments for group in line["groups"] or ()]
-        return {*self.format.shuffle_groups, *(g["name"] for g in groups if g.get("kind") == "shuffle")}
+        groups = [group for line in self.experiments for group in groups_of(line, Json)]
+        named = (str(group.get("name")) for group in groups if group.get("kind") == "shuffle")
+        return {*self.format.shuffle_groups, *named}
 
     def params_sql(self, values: Mapping[str, str]) -> str:
         """SQL for the column `params`, from SQL for the text of those that the log has."""
@@ -146,6 +151,16 @@ class SearchLog:
             for name, default in sorted(self.params.items())
         ]
         return f"json_object({', '.join(fields)})" if fields else "'{}'"
+
+
+def groups_of(experiment: Json, shape: Any) -> list[Json]:
+    """The groups of an `experiment` line, which must have this type."""
+    try:
+        return msgspec.convert(experiment["groups"] or [], list[shape])
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"an `experiment` line is not as the gateway writes it. In its groups: {error}"
+        ) from None
 
 
 def _param(name: str, text: str, default: object) -> str:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Annotated, TypedDict
+
+import msgspec
 
 from esltr.core.errors import InputError
 from esltr.core.files import Json
@@ -11,7 +14,7 @@ from esltr.core.settings.experiment import ExperimentSettings
 from esltr.core.settings.report import ReportSettings
 from esltr.logs.database import in_any_order
 from esltr.logs.parts import Parts
-from esltr.logs.searchlog import SearchLog
+from esltr.logs.searchlog import SearchLog, groups_of
 from esltr.reports import facts
 from esltr.reports.design import design_of
 from esltr.reports.tally import tally
@@ -19,6 +22,15 @@ from esltr.stats.counts import Counted
 
 LATEST = "latest"
 MOST_GROUPS = 100
+
+
+class _Group(TypedDict):
+    """What the report needs to know of each group of an experiment."""
+
+    name: str
+    kind: str
+    weight: float
+    rankers: Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,8 @@ def count_log(log: SearchLog, scope: Scope) -> Counted:
 
 def count_and_keep(log: SearchLog, scope: Scope) -> tuple[Counted, Parts]:
     """Return the counts, and the searches that the report describes."""
+    for line in log.periods:
+        groups_of(line, _Group)
     with task("Counting searches"), in_any_order(log.db):
         searches = facts.read_facts(log, scope.settings)
         experiments = _chosen(facts.experiments_in(log.db), log.experiments, scope)
